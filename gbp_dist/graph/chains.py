@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from gbp_dist.graph import moves
 from gbp_dist.graph.class_graph import GENE, HEAD, SLOT, add, list_edges, without_edges
 from gbp_dist.graph.classes import Classes, Integers
-from gbp_dist.graph.cover import port_table
 from gbp_dist.graph.diagnostics import Trace
+from gbp_dist.graph.ports import Ports
 from gbp_dist.graph.tally import Draws, Problem, Tally, batches
 from gbp_dist.jit import kernel
 
@@ -23,9 +23,8 @@ def dense_classes(classes: Classes, q: float) -> NDArray[np.bool_]:
     """
     sizes, rate = classes.sizes, -np.log1p(-q)
     risk = -2.0 * sizes * (sizes > 1) * np.log(-np.expm1(-rate * np.maximum(sizes - 1, 1)))
-    pair = np.repeat(np.arange(len(classes.lower)), np.diff(classes.carried_starts))
-    first = np.cumsum(classes.n_generators) - classes.n_generators
-    carriers = np.bincount(first[classes.upper[pair]] + classes.carried, sizes[classes.lower[pair]])
+    pair, generator = classes.carrying
+    carriers = np.bincount(generator, sizes[classes.lower[pair]])
     owner = np.repeat(np.arange(len(sizes)), classes.n_generators)
     np.subtract.at(risk, owner, np.log(-np.expm1(-rate * carriers * sizes[owner])))
     return risk <= 3
@@ -47,6 +46,7 @@ def edges_held(classes: Classes, q: float) -> NDArray[np.float64]:
 @kernel
 def _advance(
     classes: Classes,
+    ports: Ports,
     sweeps: Integers,
     rate: float,
     state: np.ndarray,
@@ -65,7 +65,7 @@ def _advance(
     drawn, last, row, n_vertices = [0][:0], [0][:0], 0, classes.starts[-1]
     for c in range(len(sweeps)):
         graph, dense = without_edges(classes, c, space), sweeps[c] == 0
-        ports, n_edges = port_table(graph), 0
+        n_edges = 0
         while row < len(state) and state[row, 0] == c:
             add(graph, np.int64(state[row, 1]), np.int64(state[row, 2]))
             row += 1
@@ -101,16 +101,18 @@ def run_chain(
     classes, state = problem.classes.read_only(), np.array(state)
     sweeps, held = np.array(sweeps), edges_held(classes, problem.q)
     room = int(64 + 3 * held.max() + np.diff(classes.carried_starts[classes.pair_starts]).max())
+    ports = Ports.of(classes, problem.rate)
     tally, trace = Tally(problem), Trace(n_draws, len(sweeps))
     for count in batches(n_draws, held.sum()):
         edge_counts, position = np.zeros((count, len(sweeps)), np.int64), rng.bit_generator.state
         while True:
             try:
                 drawn, last = _advance(
-                    classes, sweeps, problem.rate, state, int(crowded), warm_up, edge_counts, room, rng
+                    classes, ports, sweeps, problem.rate, state, int(crowded), warm_up, edge_counts, room, rng
                 )
                 break
             except OverflowError:  # The same random numbers again, so that the room never biases a draw.
+                ports = Ports.of(classes, problem.rate)
                 room, rng.bit_generator.state = 2 * room, position
         state, warm_up = last.reshape(-1, 3).astype(np.int32), 0
         trace.add(edge_counts, tally.add(Draws(count, drawn.reshape(-1, 2))))

@@ -13,7 +13,7 @@ import numpy as np
 
 from gbp_dist.graph.classes import Classes
 from gbp_dist.graph.skipping import gap
-from gbp_dist.jit import kernel
+from gbp_dist.jit import kernel, step
 
 NONE = -1
 OUT, IN = 0, 1
@@ -22,13 +22,14 @@ END, NEXT, PREVIOUS, SLOT = 0, 2, 4, 6
 TAIL, HEAD = END + OUT, END + IN
 # Columns of ``nodes``. FIRST and MARK each have one for OUT and one for IN.
 FIRST, MARK, WALKED, ROOT = 0, 2, 4, 5
-# Columns of ``slots``.
-GENE, NODE, PORT_START, PORT_SIZE, LISTED = 0, 1, 2, 3, 4
+# Columns of ``slots``. The last two are scratch.
+GENE, NODE, PORT_START, PORT_SIZE, LISTED, ENTERING = 0, 1, 2, 3, 4, 5
 # Entries of ``counters``.
 FREE, USED, STAMP = 0, 1, 2
 
 
 class ClassGraph(NamedTuple):
+    number: int
     n_members: int
     n_ports: int
     n_roots: int
@@ -39,7 +40,7 @@ class ClassGraph(NamedTuple):
     counters: np.ndarray
 
 
-@kernel
+@step
 def link(nodes: np.ndarray, edges: np.ndarray, counters: np.ndarray, tail: int, head: int, slot: int) -> int:
     """Add an edge and give its number, or ``NONE`` if it is there already."""
     before, after = NONE, nodes[head, FIRST + IN]
@@ -68,7 +69,7 @@ def link(nodes: np.ndarray, edges: np.ndarray, counters: np.ndarray, tail: int, 
     return edge
 
 
-@kernel
+@step
 def unlink(nodes: np.ndarray, edges: np.ndarray, counters: np.ndarray, edge: int) -> None:
     for side in (IN, OUT):
         before, after = edges[edge, PREVIOUS + side], edges[edge, NEXT + side]
@@ -93,7 +94,7 @@ def without_edges(classes: Classes, c: int, edges: np.ndarray) -> ClassGraph:
     n_slots = 0
     for pair in range(first_pair, own_pair + 1):
         n_slots += classes.starts[classes.lower[pair] + 1] - classes.starts[classes.lower[pair]]
-    slots, counters, slot = np.zeros((n_slots, 5), np.int32), np.zeros(3, np.int64), 0
+    slots, counters, slot = np.zeros((n_slots, 6), np.int32), np.zeros(3, np.int64), 0
     counters[FREE] = NONE
     for pair in range(first_pair, own_pair + 1):
         start, stop = classes.starts[classes.lower[pair]], classes.starts[classes.lower[pair] + 1]
@@ -105,17 +106,18 @@ def without_edges(classes: Classes, c: int, edges: np.ndarray) -> ClassGraph:
         for place in range(classes.carried_starts[pair + 1] - 1, classes.carried_starts[pair] - 1, -1):
             link(nodes, edges, counters, n + n_ports + classes.carried[place], port, classes.carried[place])
     n_roots = classes.n_observed[c] + classes.n_generators[c]
-    return ClassGraph(n, n_ports, n_roots, nodes, edges, slots, np.empty((3, len(nodes)), np.int32), counters)
+    queues = np.empty((3, len(nodes)), np.int32)
+    return ClassGraph(c, n, n_ports, n_roots, nodes, edges, slots, queues, counters)
 
 
-@kernel
+@step
 def add(graph: ClassGraph, slot: int, member: int) -> int:
     """``link`` from a slot. A member is never its own parent."""
     tail = np.int64(graph.slots[slot, NODE])
     return NONE if tail == member else link(graph.nodes, graph.edges, graph.counters, tail, member, slot)
 
 
-@kernel
+@step
 def search(graph: ClassGraph, start: int, side: int) -> tuple[int, int]:
     """Stamp what ``start`` reaches (OUT) or what reaches it (IN). Gives the members and roots among them.
 
@@ -138,22 +140,22 @@ def search(graph: ClassGraph, start: int, side: int) -> tuple[int, int]:
     return members, roots
 
 
-@kernel
+@step
 def holds(graph: ClassGraph) -> bool:
     """Whether every root reaches every member."""
     if graph.nodes[0, ROOT] or graph.n_members == 1:
         members, roots = (
-            search(graph, np.int64(0), np.int64(OUT))[0],
-            search(graph, np.int64(0), np.int64(IN))[1],
+            search(graph, 0, OUT)[0],
+            search(graph, 0, IN)[1],
         )
         return members == graph.n_members and roots == graph.n_roots
     for generator in range(graph.n_members + graph.n_ports, len(graph.nodes)):
-        if search(graph, generator, np.int64(OUT))[0] < graph.n_members:
+        if search(graph, generator, OUT)[0] < graph.n_members:
             return False
     return True
 
 
-@kernel
+@step
 def is_spare(graph: ClassGraph, cut: int) -> bool:
     """Whether the condition, which holds, still would without the edge ``cut``.
 
@@ -210,7 +212,7 @@ def is_spare(graph: ClassGraph, cut: int) -> bool:
     return True
 
 
-@kernel
+@step
 def list_edges(graph: ClassGraph, numbers: np.ndarray) -> int:
     """Put the edges into the members at the start of ``numbers``, and give how many there are."""
     size = 0
@@ -222,7 +224,7 @@ def list_edges(graph: ClassGraph, numbers: np.ndarray) -> int:
     return size
 
 
-@kernel
+@step
 def fill(
     graph: ClassGraph, first: int, size: int, place: int, member: int, rate: float, rng: np.random.Generator
 ) -> int:

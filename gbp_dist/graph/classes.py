@@ -13,7 +13,7 @@ from gbp_dist.errors import TooLargeError
 from gbp_dist.graph import closure
 from gbp_dist.graph.closure import Bits
 from gbp_dist.graph.observed import Observed
-from gbp_dist.jit import kernel
+from gbp_dist.jit import kernel, step
 
 MOST_PAIRS = 10_000_000
 
@@ -65,12 +65,18 @@ class Classes(NamedTuple):
         targets[self.pair_starts[1:] - 1, 1] -= 1
         return kinds[self.lower, 1:] * targets
 
+    @property
+    def carrying(self) -> tuple[Integers, Integers]:
+        """For each entry of ``carried``, its pair, and its generator's number among those of all classes."""
+        pair = np.repeat(np.arange(len(self.lower)), np.diff(self.carried_starts))
+        return pair, (np.cumsum(self.n_generators) - self.n_generators)[self.upper[pair]] + self.carried
+
     def total_below(self, values: np.ndarray) -> np.ndarray:
         """For each class, the sum of ``values`` over the classes at or below it."""
         return np.add.reduceat(values[self.lower], self.pair_starts[:-1])
 
 
-@kernel
+@step
 def _has(sets: Bits, row: int, bit: int) -> bool:
     return (sets[row, bit >> 6] >> np.uint64(bit & 63)) & np.uint64(1) != 0
 

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from gbp_dist.graph.class_graph import (
+    ENTERING,
     HEAD,
     IN,
     LISTED,
@@ -27,15 +28,15 @@ from gbp_dist.graph.class_graph import (
     unlink,
 )
 from gbp_dist.graph.skipping import below, first_success, gap
-from gbp_dist.jit import kernel
+from gbp_dist.jit import step
 
 
-@kernel
+@step
 def _core_size(graph: ClassGraph, anchor: int) -> int:
     """Stamp the core and give its size; 0 if ``anchor``, or an observed member, is outside it."""
-    if search(graph, anchor, np.int64(OUT))[0] < graph.n_members:
+    if search(graph, anchor, OUT)[0] < graph.n_members:
         return 0
-    size = search(graph, anchor, np.int64(IN))[0]
+    size = search(graph, anchor, IN)[0]
     for member in range(graph.n_members):
         if not graph.nodes[member, ROOT]:
             break
@@ -44,16 +45,16 @@ def _core_size(graph: ClassGraph, anchor: int) -> int:
     return size
 
 
-@kernel
+@step
 def _choose_anchor(graph: ClassGraph, rng: np.random.Generator) -> int:
     """The first observed member, else a uniform member of the core, or ``NONE`` if the core is empty."""
     if graph.nodes[0, ROOT]:
         return 0
-    before, last = graph.counters[STAMP], int(np.int64(0))
+    before, last = graph.counters[STAMP], 0
     for member in range(graph.n_members):  # If a member reaches all, so does the last that starts a search.
         if graph.nodes[member, MARK + OUT] <= before:
             last = member
-            search(graph, member, np.int64(OUT))
+            search(graph, member, OUT)
     size = _core_size(graph, last)
     place = below(size, rng)
     for member in range(graph.n_members if size else 0):
@@ -63,7 +64,7 @@ def _choose_anchor(graph: ClassGraph, rng: np.random.Generator) -> int:
     return NONE
 
 
-@kernel
+@step
 def _log_weight(graph: ClassGraph, size: int, n_entering: int, rate: float) -> float:
     """The chance that just the entering genes have edges into a core of ``size``, and of its anchor."""
     if not size:
@@ -73,7 +74,7 @@ def _log_weight(graph: ClassGraph, size: int, n_entering: int, rate: float) -> f
     return n_entering * math.log(-math.expm1(-rate * size)) - n_other * rate * size - anchor
 
 
-@kernel
+@step
 def _metropolis(
     graph: ClassGraph,
     numbers: np.ndarray,
@@ -87,10 +88,10 @@ def _metropolis(
     n_edges, size = list_edges(graph, numbers), _core_size(graph, anchor)
     weight, log_birth = _log_weight(graph, size, n_entering, rate), math.log(math.expm1(rate) * n * n)
     for _ in range(min(2 * n + 2, 4 + 2000 // n)):  # Each step searches the class.
-        way, place, bar = below(np.int64(6), rng), below(n_edges, rng), math.log(1 - rng.random())
+        way, place, bar = below(6, rng), below(n_edges, rng), math.log(1 - rng.random())
         old = np.int64(numbers[place])
         tail, head = np.int64(graph.edges[old, TAIL]), np.int64(graph.edges[old, HEAD])
-        adds, removes, new = way >= 2, way < 4, np.int64(NONE)
+        adds, removes, new = way >= 2, way < 4, NONE
         if not removes:
             bar -= log_birth - math.log(n_edges + 1)
             if bar > n_entering * math.log(n / size):  # More than any core could gain.
@@ -116,7 +117,7 @@ def _metropolis(
                 numbers[place] = add(graph, first_own + tail, head)
 
 
-@kernel
+@step
 def reshape_core(graph: ClassGraph, numbers: np.ndarray, rate: float, rng: np.random.Generator) -> int:
     """Keep only which lower genes enter the core, change the edges among members, and redraw the rest.
 
@@ -128,7 +129,7 @@ def reshape_core(graph: ClassGraph, numbers: np.ndarray, rate: float, rng: np.ra
     nodes, n, first_own = graph.nodes, graph.n_members, len(graph.slots) - graph.n_members
     _core_size(graph, anchor)
     n_edges = list_edges(graph, numbers)
-    entering, n_entering = np.empty(n_edges, np.int64), np.int64(0)
+    n_entering = 0
     for edge in numbers[:n_edges]:
         slot, in_core = (
             graph.edges[edge, SLOT],
@@ -137,15 +138,16 @@ def reshape_core(graph: ClassGraph, numbers: np.ndarray, rate: float, rng: np.ra
         if slot < first_own:
             unlink(nodes, graph.edges, graph.counters, np.int64(edge))
             if in_core and not graph.slots[slot, LISTED]:
-                entering[n_entering], graph.slots[slot, LISTED] = slot, True
+                graph.slots[n_entering, ENTERING], graph.slots[slot, LISTED] = slot, True
                 n_entering += 1
     _metropolis(graph, numbers, anchor, n_entering, rate, rng)
 
     size, place = _core_size(graph, anchor), gap(rate, rng)
     for member in range(n):
         if nodes[member, MARK + IN] != graph.counters[STAMP]:
-            place = fill(graph, np.int64(0), first_own, place, member, rate, rng)
-    for slot in entering[:n_entering]:
+            place = fill(graph, 0, first_own, place, member, rate, rng)
+    for entering in range(n_entering):
+        slot = np.int64(graph.slots[entering, ENTERING])
         graph.slots[slot, LISTED], place = False, first_success(size, rate, rng)
         while place < size:
             add(graph, slot, np.int64(graph.queues[0, place]))  # The last search left the core there.

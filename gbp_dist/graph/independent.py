@@ -8,7 +8,7 @@ import numpy as np
 from gbp_dist.graph.classes import Classes, Integers
 from gbp_dist.graph.skipping import below, gap
 from gbp_dist.graph.tally import Draws, Problem, Tally, batches
-from gbp_dist.jit import kernel
+from gbp_dist.jit import kernel, step
 
 REJECTION_STEPS = 400_000_000
 """The most edges, genes and pairs of classes that one task of the rejection sampler may go through."""
@@ -100,7 +100,7 @@ def run_rejection(problem: Problem, n_draws: int, rng: np.random.Generator) -> d
     return tally.arrays() | {"attempts": np.array(tried)}
 
 
-@kernel
+@step
 def _is_below(classes: Classes, lower: int, upper: int) -> bool:
     low, high = classes.pair_starts[upper], classes.pair_starts[upper + 1] - 1
     while low < high:
@@ -138,8 +138,8 @@ def _biased(
             for draw in range(n_draws):
                 here, size = root, 1
                 while size < n:
-                    step, place = below(n, rng), size + below(n - size, rng)
-                    parent, child = order[step] if step < size else here, order[place]
+                    visit, place = below(n, rng), size + below(n - size, rng)
+                    parent, child = order[visit] if visit < size else here, order[place]
                     here = root
                     if _is_below(classes, class_of[parent], class_of[child]):
                         drawn.append(draw * n_vertices + parent)
