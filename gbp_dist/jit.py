@@ -4,30 +4,61 @@ Kernels are serial and release the GIL; the engine supplies the parallelism. The
 ``fastmath``, which would let the order of a sum depend on the compiler.
 """
 
+import hashlib
+import os
+import pickle
 from collections.abc import Callable
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import register_jitable
 
 from gbp_dist.version import source_digest
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _Files(IndexDataCacheFile):
+    """Compiled code, in a file named after all that it depends on.
+
+    Numba's own index numbers the files with no lock, so workers that compile at once can leave it pointing
+    at the code for another type or CPU. It also misses a change in a kernel that this one calls.
+    """
+
+    def _file(self, key: Any) -> str:
+        checked = os.environ.get("NUMBA_BOUNDSCHECK")
+        identity = repr((key, numba.__version__, checked, source_digest(kernels=True)))
+        return self._data_name(int.from_bytes(hashlib.sha256(identity.encode()).digest()[:8]))
+
+    def save(self, key: Any, data: Any) -> None:
+        self._save_data(self._file(key), data)
+
+    def load(self, key: Any) -> Any:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            return self._load_data(self._file(key))
+
+
+class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _Files(self.cache_path, self._impl.filename_base, None)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # A full disk costs the next run a compilation, and this one nothing.
+            super().save_overload(sig, data)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile ``function`` on first use, and keep the code on disk where a folder is writable."""
-    # Numba names a cache file after this, and would otherwise miss a change in a kernel that this one calls.
-    function.__qualname__ += "_" + source_digest(holding=b"gbp_dist.jit")
-    try:
-        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
-    except RuntimeError:  # Numba found no writable cache folder.
-        return numba.njit(function, nogil=True, **_OPTIONS)
+    compiled: Any = numba.njit(function, nogil=True, **_OPTIONS)
+    with suppress(RuntimeError):  # Numba found no writable cache folder.
+        compiled._cache = _Cache(function)
+    return compiled
 
 
-def step(function: Function) -> Function:
+def step(function: Callable[..., Any]) -> Any:
     """A part of kernels, which makes and returns no array or list. Called from Python, it runs as Python.
 
     It needs no wrapper for Python, which is most of the time to compile a small function. Nor does it count

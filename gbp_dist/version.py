@@ -1,6 +1,7 @@
 """The release number, and a digest that tells one build of it from another."""
 
 import hashlib
+import re
 from functools import cache
 from pathlib import Path
 
@@ -8,10 +9,12 @@ __version__ = "0.1.0"
 
 
 @cache
-def source_digest(holding: bytes = b"") -> str:
-    """Of the package's modules whose source holds that text; by default, of all."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return hashlib.sha256(b"\0".join(source for source in sources if holding in source)).hexdigest()[:10]
+def source_digest(kernels: bool = False) -> str:
+    """Of the package's modules: all, or those that compiled code comes from."""
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
+    if kernels:
+        sources = [source for source in sources if re.search(rb"gbp_dist\.jit|numba", source)]
+    return hashlib.sha256(b"\0".join(sources)).hexdigest()[:10]
 
 
 def build() -> str:

@@ -16,35 +16,20 @@ from gbp_dist.graph.class_graph import (
     search,
     unlink,
 )
-from gbp_dist.graph.ports import ALONE, BIT, BITS, BLOCK, CARRIED, FIRST_SLOT, LONE, SHARED, SIZE, Ports
+from gbp_dist.graph.ports import (
+    ALONE,
+    BIT,
+    BITS,
+    CARRIED,
+    FIRST_SLOT,
+    LONE,
+    SHARED,
+    SIZE,
+    Ports,
+    choose_block,
+)
 from gbp_dist.graph.skipping import below, first_success, gap
 from gbp_dist.jit import step
-
-
-@step
-def _choose_block(ports: Ports, c: int, rng: np.random.Generator) -> int:
-    """Put up to ``BLOCK`` shared ports in the block, by a walk that ignores the state. Gives how many."""
-    by_port, by_generator, block, shared = ports.by_port, ports.by_generator, ports.block, ports.shared
-    first, n_shared, size = ports.starts[c, 2], ports.starts[c + 1, 2] - ports.starts[c, 2], 0
-    if n_shared <= BLOCK or rng.random() < 0.25:
-        while size < min(n_shared, BLOCK):
-            port = shared[first + (size if n_shared <= BLOCK else below(n_shared, rng))]
-            if not by_port[port, BIT]:
-                block[size], by_port[port, BIT], size = port, 1 << size, size + 1
-        return size
-    # Rival covers share generators, so most blocks grow from one port through those.
-    port = shared[first + below(n_shared, rng)]
-    for _ in range(3 * BLOCK):
-        if not by_port[port, BIT]:
-            block[size], by_port[port, BIT], size = port, 1 << size, size + 1
-            if size == BLOCK:
-                break
-        port = block[below(size, rng)]
-        start = by_port[port, CARRIED]
-        generator = ports.carried[start + below(by_port[port + 1, CARRIED] - start, rng)]
-        start = by_generator[generator, SHARED]
-        port = ports.carriers[start + below(by_generator[generator + 1, LONE] - start, rng)]
-    return size
 
 
 @step
@@ -72,7 +57,7 @@ def cover(graph: ClassGraph, ports: Ports, member: int, rate: float, rng: np.ran
     """
     nodes, edges, n, c = graph.nodes, graph.edges, graph.n_members, graph.number
     by_port, by_generator, weights = ports.by_port, ports.by_generator, ports.weights
-    size = _choose_block(ports, c, rng)
+    size = choose_block(ports, c, rng)
     edge = np.int64(nodes[member, FIRST + IN])
     while edge != NONE and edges[edge, TAIL] >= n:
         following, port = edges[edge, NEXT + IN], ports.starts[c, 0] + edges[edge, TAIL] - n

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gbp_dist.graph.classes import Classes, Integers
+from gbp_dist.graph.skipping import below
+from gbp_dist.jit import step
 
 BLOCK = 6
 """The most shared ports that one cover step redraws together."""
@@ -73,3 +75,29 @@ class Ports(NamedTuple):
             np.zeros(BLOCK, np.int64),
             np.zeros(1 << BLOCK),
         )
+
+
+@step
+def choose_block(ports: Ports, c: int, rng: np.random.Generator) -> int:
+    """Put up to ``BLOCK`` shared ports in the block, by a walk that ignores the state. Gives how many."""
+    by_port, by_generator, block, shared = ports.by_port, ports.by_generator, ports.block, ports.shared
+    first, n_shared, size = ports.starts[c, 2], ports.starts[c + 1, 2] - ports.starts[c, 2], 0
+    if n_shared <= BLOCK or rng.random() < 0.25:
+        while size < min(n_shared, BLOCK):
+            port = shared[first + (size if n_shared <= BLOCK else below(n_shared, rng))]
+            if not by_port[port, BIT]:
+                block[size], by_port[port, BIT], size = port, 1 << size, size + 1
+        return size
+    # Rival covers share generators, so most blocks grow from one port through those.
+    port = shared[first + below(n_shared, rng)]
+    for _ in range(3 * BLOCK):
+        if not by_port[port, BIT]:
+            block[size], by_port[port, BIT], size = port, 1 << size, size + 1
+            if size == BLOCK:
+                break
+        port = block[below(size, rng)]
+        start = by_port[port, CARRIED]
+        generator = ports.carried[start + below(by_port[port + 1, CARRIED] - start, rng)]
+        start = by_generator[generator, SHARED]
+        port = ports.carriers[start + below(by_generator[generator + 1, LONE] - start, rng)]
+    return size
