@@ -7,11 +7,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gbp_dist.data.labels import Labels
-from gbp_dist.data.names import Names
+from gbp_dist.data.names import Names, as_names, positions
 from gbp_dist.data.screen import Screen
-from gbp_dist.errors import InputError
+from gbp_dist.errors import InputError, examples
 from gbp_dist.methods.base import About, Method, Model
 from gbp_dist.methods.context import Context
+
+
+def _by_name(frame: Any, sources: Names, targets: Names) -> Any:
+    """A DataFrame in the order asked for. An axis that is only numbered from 0 is in that order already."""
+    for axis, wanted in enumerate((sources, targets)):
+        if list(frame.axes[axis]) == list(range(frame.shape[axis])):
+            continue
+        names = as_names(map(str, frame.axes[axis]))
+        places = positions(wanted, names)
+        if (places < 0).any() or len(set(names)) < len(names):
+            lacking = f"lacks {examples(wanted[places < 0])}" if (places < 0).any() else "repeats a name"
+            raise InputError(
+                f"score gave a DataFrame whose {('index', 'header')[axis]} {lacking}. Give a row for each "
+                "source and a column for each target."
+            )
+        frame = frame.take(places, axis=axis)
+    return frame
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -19,8 +36,11 @@ class UserModel(Model):
     fitted: Any
 
     def score(self, sources: Names, targets: Names) -> NDArray[np.float32]:
+        scores = self.fitted.score(list(sources), list(targets))
+        if hasattr(scores, "columns") and hasattr(scores, "loc"):
+            scores = _by_name(scores, sources, targets)
         # A copy, since the workflow writes known labels into it.
-        return np.array(self.fitted.score(list(sources), list(targets)), dtype=np.float32, order="C")
+        return np.array(scores, dtype=np.float32, order="C")
 
 
 @dataclass(frozen=True)

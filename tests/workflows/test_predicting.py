@@ -5,6 +5,7 @@ import sys
 
 import dask.array
 import numpy as np
+import pandas as pd
 import pytest
 import xarray
 import zarr
@@ -225,3 +226,21 @@ def test_a_list_of_positives_trains_the_screens_other_genes_as_no():
     labels = gd.Labels.from_matrix([[1]], ["x"], ["a"], positives_only=True)
     screen = gd.Screen(np.zeros((1, 2)), ["a", "b"], ["control"])
     assert gd.predict(labels, screen, "oip", sources=["new"]).to_numpy().tolist() == [[1, 0]]
+
+
+def test_a_users_data_frame_is_read_by_its_names():
+    truth = pd.DataFrame(np.arange(9.0).reshape(3, 3) / 10, ["x", "a", "b"], ["x", "a", "b"])
+    labels = gd.Labels.from_matrix([[1, 0]], ["x"], ["a", "b"])
+
+    def predicted(reshape):
+        class Framed(Own):
+            def score(self, sources, targets):
+                return reshape(truth.loc[sources, targets])
+
+        return gd.predict(labels, method=Framed()).to_numpy()
+
+    expected = predicted(np.asarray)
+    np.testing.assert_array_equal(predicted(lambda frame: frame.iloc[::-1, ::-1]), expected)
+    np.testing.assert_array_equal(predicted(lambda frame: pd.DataFrame(frame.to_numpy())), expected)
+    with pytest.raises(gd.InputError, match="header lacks b"):
+        predicted(lambda frame: frame.drop(columns="b"))
