@@ -1,8 +1,9 @@
 """A screen's values in an order that owes nothing to its file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,25 +11,44 @@ from scipy import sparse
 
 from gbp_dist.data.names import Index, Names, positions
 from gbp_dist.data.screen import Matrix, Screen, dense
+from gbp_dist.resources import thread_map
 
 Floats = NDArray[np.float64]
 
+Output = TypeVar("Output")
+
 RIDGE = 1e-9
-_BLOCK_CELLS = 1 << 23
+_BLOCK_CELLS = 1 << 20
+# A matrix product is efficient from about this many samples at once, and on panels of this many genes.
+_PRODUCT_SAMPLES, _PANEL = 1024, 256
 
 
-def dense_blocks(values: Matrix) -> Iterator[np.ndarray]:
-    """Consecutive rows, a few million values at a time. The blocks depend on the shape alone."""
-    step = max(1, _BLOCK_CELLS // max(1, values.shape[1]))
-    for start in range(0, values.shape[0], step):
-        yield np.ascontiguousarray(dense(values[start : start + step]))
+def _over_blocks(
+    function: Callable[[np.ndarray], Output], values: Matrix, threads: int, least_rows: int = 1
+) -> Iterator[Output]:
+    """``function`` of consecutive rows, made dense. The blocks depend on the shape alone."""
+    step = max(least_rows, _BLOCK_CELLS // max(1, values.shape[1]))
+    starts = range(0, values.shape[0], step)
+    return thread_map(
+        lambda start: function(np.ascontiguousarray(dense(values[start : start + step]))),
+        starts,
+        min(threads, len(starts)) or 1,
+    )
 
 
-def _row_hashes(values: Matrix) -> NDArray[np.uint64]:
+def _row_hashes(values: Matrix, weights: NDArray[np.uint64], threads: int) -> NDArray[np.uint64]:
     """A number for each row's content. Integer sums wrap exactly, and zeros add nothing."""
-    weights = np.random.default_rng(0).integers(1 << 64, size=values.shape[1], dtype=np.uint64)
     # Adding zero turns -0.0, which a sparse matrix would have dropped, into 0.0.
-    return np.concatenate([(block + 0).view(np.uint32) @ weights for block in dense_blocks(values)])
+    hashes = _over_blocks(
+        lambda block: np.einsum("ij,j", (block + 0).view(np.uint32), weights), values, threads
+    )
+    return np.concatenate(list(hashes))
+
+
+def _reordered(values: Matrix, rows: Index, columns: Index, threads: int) -> Matrix:
+    parts = np.array_split(rows, len(rows) * values.shape[1] // (8 * _BLOCK_CELLS) + 1)
+    blocks = list(thread_map(lambda part: values[part][:, columns], parts, min(threads, len(parts))))
+    return sparse.vstack(blocks, "csr") if sparse.issparse(values) else np.concatenate(blocks)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,20 +61,28 @@ class Samples:
     values: Matrix
     genes: Names
     perturbations: Names
+    threads: int = 1
 
     @classmethod
-    def of(cls, screen: Screen, among: Names | None = None) -> "Samples":
+    def of(cls, screen: Screen, among: Names | None = None, threads: int = 1) -> "Samples":
         """From all of the screen's genes, or those ``among`` some."""
         values = screen.read()
-        low, high = values.min(axis=0), values.max(axis=0)
-        if sparse.issparse(values):
-            low, high = dense(low), dense(high)
+        low, high = np.full(screen.shape[1], np.inf), np.full(screen.shape[1], -np.inf)
+        for least, most in _over_blocks(lambda block: (block.min(0), block.max(0)), values, threads):
+            low, high = np.minimum(low, least), np.maximum(high, most)
         wanted = among is None or positions(screen.genes, among) >= 0
         usable = np.flatnonzero(np.isfinite(low) & np.isfinite(high) & (low < high) & wanted)
         columns = usable[np.argsort(screen.genes[usable])]
-        values = values[:, columns]
-        rows = np.lexsort((_row_hashes(values), np.unique(screen.perturbations, return_inverse=True)[1]))
-        return cls(values[rows], screen.genes[columns], screen.perturbations[rows])
+        weights = np.zeros(screen.shape[1], np.uint64)
+        weights[columns] = np.random.default_rng(0).integers(1 << 64, size=len(columns), dtype=np.uint64)
+        groups = positions(screen.perturbations, sorted(set(screen.perturbations)))
+        rows = np.lexsort((_row_hashes(values, weights, threads), groups))
+        return cls(
+            _reordered(values, rows, columns, threads),
+            screen.genes[columns],
+            screen.perturbations[rows],
+            threads,
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -62,12 +90,19 @@ class Samples:
 
     @cached_property
     def means(self) -> Floats:
-        return np.sum([b.sum(0, dtype=np.float64) for b in dense_blocks(self.values)], 0) / self.shape[0]
+        sums = _over_blocks(lambda block: block.sum(0, dtype=np.float64), self.values, self.threads)
+        return sum(sums, np.zeros(self.shape[1])) / self.shape[0]
 
     @cached_property
     def norms(self) -> Floats:
         """The root of each gene's sum of squares about its mean."""
-        return np.sqrt(np.sum([np.square(b - self.means).sum(0) for b in dense_blocks(self.values)], 0))
+        means = self.means
+
+        def squares(block: np.ndarray) -> Floats:
+            centred = block - means
+            return np.einsum("ij,ij->j", centred, centred)
+
+        return np.sqrt(sum(_over_blocks(squares, self.values, self.threads), np.zeros(self.shape[1])))
 
     @cached_property
     def knockouts(self) -> dict[int, Index]:
@@ -75,20 +110,41 @@ class Samples:
         targets = positions(self.perturbations, self.genes)
         return {gene: np.flatnonzero(targets == gene) for gene in np.unique(targets[targets >= 0]).tolist()}
 
-    def blocks(self, rows: Index | None = None) -> Iterator[Floats]:
-        """The samples (by default all) in blocks, on the scale at which each gene has mean 0 and norm 1."""
-        for block in dense_blocks(self.values if rows is None else self.values[rows]):
-            yield (block - self.means) / self.norms
+    def profiles(self) -> Matrix:
+        """The values as genes x samples, row by row."""
+        flipped = self.values.T
+        return sparse.csr_array(flipped) if sparse.issparse(flipped) else np.ascontiguousarray(flipped)
+
+    def over_blocks(
+        self, function: Callable[[Floats], Output], rows: Index | None = None, least_rows: int = 1
+    ) -> Iterator[Output]:
+        """``function`` of the samples (by default all) in blocks, scaled to a mean of 0 and a norm of 1."""
+        means, scales = self.means, 1 / self.norms
+
+        def scaled(block: np.ndarray) -> Output:
+            centred = block - means
+            centred *= scales
+            return function(centred)
+
+        return _over_blocks(
+            scaled, self.values if rows is None else self.values[rows], self.threads, least_rows
+        )
 
     def standardised(self, rows: Index | None = None) -> Floats:
-        """``blocks`` as one array, samples x genes."""
-        return np.concatenate(list(self.blocks(rows)))
+        """The scaled samples as one array, samples x genes."""
+        return np.concatenate(list(self.over_blocks(np.asarray, rows)))
 
     def correlations(self) -> Floats:
         """Pearson's r, genes x genes."""
-        total = np.zeros((self.shape[1], self.shape[1]))
-        for block in self.blocks():
-            total += block.T @ block
+        total, panels = np.zeros((self.shape[1], self.shape[1])), range(0, self.shape[1], _PANEL)
+
+        def add(block: np.ndarray, first: int) -> None:
+            total[first : first + _PANEL, first:] += block[:, first : first + _PANEL].T @ block[:, first:]
+
+        for block in self.over_blocks(np.asarray, least_rows=_PRODUCT_SAMPLES):
+            list(thread_map(partial(add, block), panels, min(self.threads, len(panels))))
+        for gene in range(1, len(total)):
+            total[gene, :gene] = total[:gene, gene]
         return total
 
     def definite_correlations(self) -> Floats:

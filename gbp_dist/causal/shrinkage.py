@@ -12,14 +12,17 @@ from gbp_dist.causal.samples import Floats, Samples
 _LEAST = 1e-6
 
 
+def _squared_products(block: Floats) -> float:
+    """Σ (z_si z_sj)² over the samples s and the genes i ≠ j."""
+    squares = np.square(block, out=block)
+    return float(np.square(squares.sum(1)).sum() - np.vdot(squares, squares))
+
+
 def _intensity(samples: Samples, gram: Floats) -> float:
     """λ = Σ Var(r_ij) / Σ r_ij², over i ≠ j. Z'Z and ZZ' have the same sum of squares."""
     n, p = samples.shape
     signal = float(np.vdot(gram, gram)) - p
-    products = 0.0
-    for block in samples.blocks():
-        squares = np.square(block)
-        products += np.square(squares.sum(1)).sum() - np.vdot(squares, squares)
+    products = sum(samples.over_blocks(_squared_products))
     noise = n / (n - 1) * (products - signal / n)
     return max(float(noise / signal), _LEAST) if signal > max(noise, 0) else 1.0
 

@@ -15,7 +15,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from gbp_dist.jit import kernel
+from gbp_dist.jit import kernel, step
+from gbp_dist.vectors import CACHE_LINE, Arguments, aligned
 
 WORDS = 32
 """32-bit words in a table row; 16, 32 or 64. The accumulators take twice as many."""
@@ -25,7 +26,6 @@ SAMPLE_BLOCK = 128
 PAIR_BLOCK = 512
 """Pairs that read one slice of the loadings before the next slice displaces it."""
 BIAS = 1 << 15
-_ALIGNMENT = 64
 
 Levels = NDArray[np.int32]
 
@@ -33,16 +33,8 @@ Levels = NDArray[np.int32]
 def to_levels(values: np.ndarray) -> tuple[Levels, np.ndarray]:
     """``values`` (bins x bins x ...) as levels, and the size of a level in each bins x bins table."""
     largest = np.abs(values).max((0, 1))
-    step = np.where(largest > 0, largest, 1) / (BIAS - 1)
-    return np.ascontiguousarray(np.rint(values / step), np.int32), step
-
-
-def aligned_words(*shape: int) -> NDArray[np.uint32]:
-    """An empty array, ``shape`` x WORDS, whose rows start on cache lines."""
-    size = 4 * WORDS * int(np.prod(shape))
-    raw = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -raw.ctypes.data % _ALIGNMENT
-    return raw[start : start + size].view(np.uint32).reshape(*shape, WORDS)
+    unit = np.where(largest > 0, largest, 1) / (BIAS - 1)
+    return np.ascontiguousarray(np.rint(values / unit), np.int32), unit
 
 
 def packed_loadings(levels: Levels) -> NDArray[np.uint32]:
@@ -50,7 +42,7 @@ def packed_loadings(levels: Levels) -> NDArray[np.uint32]:
     cells = levels.reshape(-1, levels.shape[2])
     padded = np.pad(cells, ((0, 0), (0, -cells.shape[1] % LANES))) + BIAS
     halves = padded.astype(np.uint32).reshape(len(cells), -1, 2, WORDS).transpose(2, 1, 0, 3)
-    packed = aligned_words(*halves.shape[1:3])
+    packed = aligned(halves.shape[1:], np.uint32)
     packed[:] = halves[0] | halves[1] << 16
     return packed
 
@@ -58,38 +50,28 @@ def packed_loadings(levels: Levels) -> NDArray[np.uint32]:
 def _sum_rows_definition(
     _: Any, table: Any, starts: Any, count: Any, codes: Any, gene: Any, first: Any, sums: Any
 ) -> Any:
-    """Set ``sums`` (LANES) to the sum over s < count of ``table[starts[s] + codes[gene, first + s]]``.
-
-    The vectors are LLVM's own, which it splits into the registers of whatever CPU it compiles for.
-    """
+    """Set ``sums`` (LANES) to the sum over s < count of ``table[starts[s] + codes[gene, first + s]]``."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         vector = ir.VectorType(ir.IntType(32), WORDS)
         index = context.get_value_type(types.intp)
 
-        def at(argument: int, *indices: Any) -> Any:
-            kind = signature.args[argument]
-            array = context.make_array(kind)(context, builder, values[argument])
-            return cgutils.get_item_pointer(
-                context, builder, kind, array, indices, boundscheck=context.enable_boundscheck
-            )
-
-        rows = builder.bitcast(at(0, index(0), index(0)), vector.as_pointer())
+        given = Arguments(context, builder, signature, values)
+        rows = given.vector(WORDS, 0, index(0), index(0))
         sixteen = ir.Constant(vector, [16] * WORDS)
         wholes, highs = (cgutils.alloca_once_value(builder, ir.Constant(vector, None)) for _ in range(2))
         with cgutils.for_range(builder, values[2]) as loop:
-            code = builder.load(at(3, values[4], builder.add(values[5], loop.index)))
-            row = builder.add(builder.load(at(1, loop.index)), builder.zext(code, index))
-            if context.enable_boundscheck:
-                at(0, row, index(WORDS - 1))
-            words = builder.load(builder.gep(rows, [row]), align=_ALIGNMENT)
+            code = builder.load(given.item(3, values[4], builder.add(values[5], loop.index)))
+            row = builder.add(builder.load(given.item(1, loop.index)), builder.zext(code, index))
+            words = builder.load(builder.gep(rows, [row]), align=CACHE_LINE)
+            given.item(0, row, index(WORDS - 1))  # Only for its check of bounds.
             builder.store(builder.add(builder.load(wholes), words), wholes)
             builder.store(builder.add(builder.load(highs), builder.lshr(words, sixteen)), highs)
         # The sum of whole words wraps around, but less the high halves it is the sum of the low ones.
         high = builder.load(highs)
         low = builder.sub(builder.load(wholes), builder.shl(high, sixteen))
         for lane, half in ((0, low), (WORDS, high)):
-            builder.store(half, builder.bitcast(at(6, index(lane)), vector.as_pointer()), align=4)
+            builder.store(half, given.vector(WORDS, 6, index(lane)), align=4)
 
     return types.void(table, starts, types.intp, codes, types.intp, types.intp, sums), generate
 
@@ -97,7 +79,7 @@ def _sum_rows_definition(
 _sum_rows: Any = intrinsic(_sum_rows_definition)
 
 
-@kernel
+@step
 def _fill_strip(
     levels: Levels, lanes: np.ndarray, strip: int, first: int, count: int, table: np.ndarray
 ) -> None:
@@ -150,7 +132,7 @@ def table_sums(levels: Levels, rows: np.ndarray, lanes: np.ndarray) -> NDArray[n
     A table is built for each LANES genes of ``lanes``, and every gene of ``rows`` then reads it.
     """
     out = np.empty((len(rows), len(lanes)), np.float32)
-    table = aligned_words(SAMPLE_BLOCK * len(levels))
+    table = aligned((SAMPLE_BLOCK * len(levels), WORDS), np.uint32)
     _strip_sums(np.ascontiguousarray(levels.T), lanes, rows, table, np.empty((len(rows), LANES)), out)
     return out
 

@@ -1,5 +1,6 @@
 """Measures of association, by absolute value. They are symmetric, and so say nothing of direction."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,11 @@ from gbp_dist.methods.context import Context
 _MOST_CELLS = 1 << 25
 _SAMPLES_AT_ONCE = 2048
 _GGM_MOST = 20_000
+_PRODUCT_SECONDS = 2e-11
+
+
+def _tabled(n: int, p: int) -> bool:
+    return p <= n and p * p <= _MOST_CELLS
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,21 +38,25 @@ class Products(GeneModel):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Correlations(GeneModel):
-    """Pearson's r from ``values``, samples x genes, of which only a block is ever dense."""
+    """Pearson's r from ``profiles``, genes x samples, of which only a block is ever dense."""
 
-    values: Matrix
+    profiles: Matrix
     means: Floats
     norms: Floats
 
-    def _standardised(self, block: Matrix, genes: Index) -> NDArray[np.float32]:
-        centred = dense(block[:, genes]) - self.means[genes]
-        return np.ascontiguousarray(centred / self.norms[genes], np.float32)
+    def _standardised(self, genes: Index) -> Iterator[NDArray[np.float32]]:
+        chosen, scales = self.profiles[genes], (1 / self.norms[genes, None]).astype(np.float32)
+        chosen = sparse.csc_array(chosen) if sparse.issparse(chosen) else chosen
+        for start in range(0, chosen.shape[1], _SAMPLES_AT_ONCE):
+            block = np.asfortranarray(dense(chosen[:, start : start + _SAMPLES_AT_ONCE]))
+            block -= self.means[genes, None]
+            block *= scales
+            yield block
 
     def _between(self, rows: Index, columns: Index) -> NDArray[np.float32]:
         scores = np.zeros((len(rows), len(columns)), np.float32)
-        for start in range(0, self.values.shape[0], _SAMPLES_AT_ONCE):
-            block = self.values[start : start + _SAMPLES_AT_ONCE]
-            scores += self._standardised(block, rows).T @ self._standardised(block, columns)
+        for left, right in zip(self._standardised(rows), self._standardised(columns), strict=True):
+            scores += left @ right.T
         return scores
 
 
@@ -69,31 +79,34 @@ class Pearson(Comparator):
     key = "pearson"
     about = About("The size of Pearson's correlation of the two genes.", "required", "any size", "score")
 
+    def pair_seconds(self, shape: tuple[int, int]) -> float:
+        return super().pair_seconds(shape) + (0 if _tabled(*shape) else shape[0] * _PRODUCT_SECONDS)
+
     def _learn(self, samples: Samples, screen: Screen, context: Context) -> GeneModel:
         n, p = samples.shape
-        if p <= n and p * p <= _MOST_CELLS:
+        if _tabled(n, p):
             return Table(genes=samples.genes, values=samples.correlations().astype(np.float32))
         if n * p <= _MOST_CELLS:
             factor = np.ascontiguousarray(samples.standardised().T, np.float32)
             return Products(genes=samples.genes, factor=factor)
         return Correlations(
-            genes=samples.genes, values=samples.values, means=samples.means, norms=samples.norms
+            genes=samples.genes, profiles=samples.profiles(), means=samples.means, norms=samples.norms
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Kendall(Comparator):
     key = "kendall"
-    about = About("The size of Kendall's tau-b of the two genes.", "required", "any size", "score", 2e7)
+    about = About("The size of Kendall's tau-b of the two genes.", "required", "any size", "score", 5e7)
+
+    def pair_seconds(self, shape: tuple[int, int]) -> float:
+        return super().pair_seconds(shape) + min(1e-12 * shape[0] ** 2, 4e-9 * shape[0])
 
     def _learn(self, samples: Samples, screen: Screen, context: Context) -> GeneModel:
         # Only Kendall needs Numba, which takes longer to import than a small Pearson takes to run.
         from gbp_dist.causal.kendall import untied_pairs
 
-        values = samples.values
-        profiles = (
-            np.ascontiguousarray(values.T) if isinstance(values, np.ndarray) else sparse.csr_array(values.T)
-        )
+        profiles = samples.profiles()
         return Concordances(genes=samples.genes, profiles=profiles, scales=untied_pairs(profiles) ** -0.5)
 
 
@@ -106,6 +119,9 @@ class GGM(Comparator):
         f"up to {_GGM_MOST:,} genes or up to {_GGM_MOST:,} samples",
         "score",
     )
+
+    def pair_seconds(self, shape: tuple[int, int]) -> float:
+        return super().pair_seconds(shape) + (shape[1] > shape[0]) * shape[0] * _PRODUCT_SECONDS
 
     def _check(self, screen: Screen) -> None:
         super()._check(screen)

@@ -53,7 +53,7 @@ class About:
     scale: str
     output: Literal["probability", "score", "graph"]
     pairs_per_second: float = 2e8
-    """Roughly, on one core. It sets the tile size and the estimate of ``--dry-run``."""
+    """Roughly, on one core, with few samples."""
     gene_features: bool = False
 
 
@@ -80,6 +80,10 @@ class Method(ABC):
     @property
     def options(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "alias"}
+
+    def pair_seconds(self, shape: tuple[int, int]) -> float:
+        """A pair's rough cost on one core, for samples x genes. It sets the tiles and ``--dry-run``."""
+        return 1 / self.about.pairs_per_second
 
     def check(self, labels: Labels, screen: Screen | None) -> None:
         """Refuse, quickly and before any cluster starts, what ``fit`` cannot do. Subclasses add to it."""

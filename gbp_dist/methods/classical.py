@@ -99,8 +99,10 @@ class _Constraints(_Classical):
     samples: Literal["all", "controls"] = "all"
     depth: int | None = None
 
-    def _used(self, screen: Screen) -> Samples:
-        return Samples.of(screen.take(screen.controls) if self.samples == "controls" else screen)
+    def _used(self, screen: Screen, threads: int) -> Samples:
+        return Samples.of(
+            screen.take(screen.controls) if self.samples == "controls" else screen, threads=threads
+        )
 
     def _check(self, screen: Screen) -> None:
         super()._check(screen)
@@ -252,8 +254,8 @@ class IGSP(_GraphOutput):
     depth: int = 4
     runs: int = 10
 
-    def _used(self, screen: Screen) -> Samples:
-        return Samples.of(screen, among=Samples.of(screen.take(screen.controls)).genes)
+    def _used(self, screen: Screen, threads: int) -> Samples:
+        return Samples.of(screen, Samples.of(screen.take(screen.controls)).genes, threads)
 
     def _check(self, screen: Screen) -> None:
         super()._check(screen)

@@ -62,9 +62,9 @@ class Comparator(Method):
 
     least_samples: ClassVar[int] = 3
 
-    def _used(self, screen: Screen) -> Samples:
+    def _used(self, screen: Screen, threads: int) -> Samples:
         """The samples and genes that the method learns from."""
-        return Samples.of(screen)
+        return Samples.of(screen, threads=threads)
 
     def _check(self, screen: Screen) -> None:
         """Refuse a screen by its shape and its design, without reading its values."""
@@ -85,7 +85,7 @@ class Comparator(Method):
 
     def _fit(self, labels: Labels, screen: Screen | None, context: Context) -> Model:
         assert screen is not None
-        samples = self._used(screen)
+        samples = self._used(screen, context.threads)
         if samples.shape[1] < 2:
             raise InputError(
                 f"{self.name} needs two genes that vary and have no missing or infinite value, but the "

@@ -23,8 +23,8 @@ from gbp_dist.methods.scl_pairs import MAX_PAIRS, LabelledPairs, labelled_pairs
 FOLDS = 5
 _MIN_PAIRS = 100
 _ABOUT = {
-    "l1": About("L1 logistic regression on pair histograms.", "required", "any size", "probability", 2.7e8),
-    "nn": About("A neural network on pair histograms.", "required", "any size, slowly", "probability", 5.4e5),
+    "l1": About("L1 logistic regression on pair histograms.", "required", "any size", "probability", 1e9),
+    "nn": About("A neural network on pair histograms.", "required", "any size, slowly", "probability", 3.6e5),
     "xgb": About("Boosted trees on pair histograms.", "required", "any size, slowly", "probability", 4.5e5),
 }
 
@@ -70,6 +70,10 @@ class SCL(Method):
         return About(
             "Your classifier on pair histograms.", "required", "as the classifier allows", output, 3e5
         )
+
+    def pair_seconds(self, shape: tuple[int, int]) -> float:
+        folded = isinstance(self.learner, str) and self.learner == "l1"
+        return super().pair_seconds(shape) + shape[0] * (3.5e-11 if folded else 1.5e-9)
 
     def _data(self, labels: Labels, screen: Screen) -> Screen:
         if self.samples == "all":

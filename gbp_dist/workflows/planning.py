@@ -19,10 +19,13 @@ from gbp_dist.version import build
 from gbp_dist.workflows.fingerprint import fingerprint
 
 MAX_PAIRS = 20_000_000_000
-# A tile holds the work of a few seconds, which is all that a lost worker loses, within these bounds.
-_TILE_SECONDS = 3
-_TILE_PAIRS = (1 << 18, 1 << 22)
-_TILE_COLUMNS = 2048
+# A tile holds at most a few seconds of work, which is all that a lost worker loses. A short job is still cut
+# into a few, for the cores to share; a long one into not too many, since each is three files.
+_TILE_SECONDS = (0.1, 3)
+_TILES = (8, 4096)
+_TILE_PAIRS = (1 << 10, 1 << 22)
+_LEAST_AFFORDED = 1 << 18
+_LEAST_COLUMNS, _TILE_COLUMNS = 64, 2048
 # Scores, a padded copy, labels and a method's temporaries; then what a task needs whatever its tile.
 _BYTES_PER_PAIR = 24
 _BYTES_PER_TASK = 64_000_000
@@ -64,20 +67,23 @@ def even_grid(shape: tuple[int, int], most_pairs: int, most_columns: int) -> Gri
     return Grid(shape, (_even(shape[0], most_pairs // columns), columns))
 
 
-def choose_grid(shape: tuple[int, int], method: Method, memory: int) -> Grid:
+def choose_grid(shape: tuple[int, int], pair_seconds: float, memory: int) -> Grid:
     """Tiles by the method's cost. Never by the workers; by ``memory`` only where one tile would not fit."""
-    if shape[0] * shape[1] > MAX_PAIRS:
+    if (total := shape[0] * shape[1]) > MAX_PAIRS:
         raise InputError(
             f"{shape[0]:,} sources x {shape[1]:,} targets is past the limit of {MAX_PAIRS:,} pairs. "
             "Score fewer at a time with --sources."
         )
     least, most = _TILE_PAIRS
     affordable = (memory - _BYTES_PER_TASK) // _BYTES_PER_PAIR
-    if affordable < min(least, shape[0] * shape[1]):
-        needed = _BYTES_PER_TASK + _BYTES_PER_PAIR * least
+    if affordable < min(_LEAST_AFFORDED, total):
+        needed = _BYTES_PER_TASK + _BYTES_PER_PAIR * _LEAST_AFFORDED
         raise InputError(f"--memory allows {size(memory)}, but a task needs {size(needed)}. Allow more.")
-    pairs = int(min(max(method.about.pairs_per_second * _TILE_SECONDS, least), most, affordable))
-    return even_grid(shape, pairs, _TILE_COLUMNS)
+    seconds = min(max(total * pair_seconds / _TILES[0], _TILE_SECONDS[0]), _TILE_SECONDS[1])
+    pairs = int(min(max(seconds / pair_seconds, total / _TILES[1], least), most, affordable))
+    # A square tile prepares the fewest genes for its pairs.
+    columns = max(math.isqrt(pairs), pairs // shape[0], _LEAST_COLUMNS)
+    return even_grid(shape, pairs, min(columns, _TILE_COLUMNS))
 
 
 def task_memory(grid: Grid) -> int:
@@ -139,11 +145,11 @@ class Estimate:
     seconds: float
 
     @classmethod
-    def of(cls, plan: Plan, done: int, method: Method, workers: int, stored: bool) -> "Estimate":
+    def of(cls, plan: Plan, done: int, pair_seconds: float, workers: int, stored: bool) -> "Estimate":
         grid = plan.grid
         left = len(grid) - done
         disk = left * tile_bytes(grid) if stored else 0
-        work = left * grid.tile[0] * grid.tile[1] / method.about.pairs_per_second
+        work = left * grid.tile[0] * grid.tile[1] * pair_seconds
         seconds = work / max(1, min(workers, left)) + disk / _DISK_BYTES_PER_SECOND
         return cls(grid.shape, grid.tile, len(grid), done, task_memory(grid), disk, workers, seconds)
 

@@ -87,13 +87,14 @@ def predict(
         chosen.check(training.off_diagonal(), shown.screen)
         rows, columns, notes = planning.axes(training, samples, names)
         note(*shown.notes, *notes)
-        grid = planning.choose_grid((len(rows), len(columns)), chosen, computing.memory)
+        pair_seconds = chosen.pair_seconds((0, 0) if shown.screen is None else shown.screen.shape)
+        grid = planning.choose_grid((len(rows), len(columns)), pair_seconds, computing.memory)
         inputs = {"labels": training, "screen": shown.screen, "sources": rows, "targets": columns}
         attributes = planning.describe(chosen, int(seed), rescore_known, inputs | {"gene features": features})
         plan = Plan(attributes, rows, columns, shown.seen, grid)
         job = _Job(chosen, training, shown.screen, features, computing)
         if dry_run:
-            return job.estimate(plan, out, overwrite)
+            return job.estimate(plan, pair_seconds, out, overwrite)
         return job.in_memory(plan) if out is None else job.stored(plan, Folder.at(out), overwrite)
 
 
@@ -142,13 +143,15 @@ class _Job:
     def _known(self, plan: Plan) -> Labels:
         return self.labels.known().off_diagonal().reindex(plan.sources, plan.targets)
 
-    def estimate(self, plan: Plan, out: Location | None, overwrite: bool) -> planning.Estimate:
+    def estimate(
+        self, plan: Plan, pair_seconds: float, out: Location | None, overwrite: bool
+    ) -> planning.Estimate:
         done = 0
         if out is not None:
             if earlier := earlier_run(Folder.at(out), plan, overwrite):
                 plan, done = replace(plan, grid=earlier.grid() or plan.grid), status(out).tiles_done
             check_disk(Folder.at(out), plan)
-        return planning.Estimate.of(plan, done, self.method, self.computing.workers, out is not None)
+        return planning.Estimate.of(plan, done, pair_seconds, self.computing.workers, out is not None)
 
     def in_memory(self, plan: Plan) -> Result:
         grid = plan.grid

@@ -8,6 +8,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gbp_dist.features import lookup
+from gbp_dist.vectors import aligned
 
 
 @given(st.integers(0, 9), st.integers(0, 140), st.integers(1, 400), st.integers(2, 33))
@@ -43,7 +44,7 @@ def test_feature_look_up_matches_indexing(n_targets, n, d):
 
 
 def test_tables_start_on_cache_lines():
-    assert all(lookup.aligned_words(rows).ctypes.data % 64 == 0 for rows in range(1, 20))
+    assert all(aligned((rows, lookup.WORDS), np.uint32).ctypes.data % 64 == 0 for rows in range(1, 20))
 
 
 def _in_fresh_process(arguments, cache, **environment):

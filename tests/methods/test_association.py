@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
 
-from gbp_dist.causal import kendall
+from gbp_dist.causal import kendall, samples
 from gbp_dist.data.labels import Labels
 from gbp_dist.data.names import as_names
 from gbp_dist.data.screen import LazyRows, Screen
@@ -39,7 +39,7 @@ def off_diagonal(matrix):
     return matrix[~np.eye(len(matrix), dtype=bool)]
 
 
-@pytest.mark.parametrize("shape", [(12, 20), (70, 9), (1100, 5)])
+@pytest.mark.parametrize("shape", [(12, 20), (70, 9), (1100, 5), (3100, 5)])
 @pytest.mark.parametrize(("name", "oracle"), [("pearson", stats.pearsonr), ("kendall", stats.kendalltau)])
 def test_correlations_match_scipy_with_ties(name, oracle, shape):
     values = tied(*shape)
@@ -56,9 +56,34 @@ def test_both_kendall_kernels_match_the_definition(rows):
     profiles = np.array(rows, np.float32).T.copy()
     signs = np.sign(profiles[:, :, None] - profiles[:, None, :]).reshape(3, -1)
     expected = signs @ signs.T / 2
-    np.testing.assert_array_equal(kendall._by_signs(profiles, profiles), expected)
-    np.testing.assert_array_equal(kendall._by_ranks(sparse.csr_array(profiles), profiles), expected)
+    np.testing.assert_array_equal(kendall.by_signs(profiles, profiles), expected)
+    np.testing.assert_array_equal(kendall.by_ranks(sparse.csr_array(profiles), profiles), expected)
     np.testing.assert_array_equal(kendall.untied_pairs(profiles), expected.diagonal())
+
+
+@pytest.mark.parametrize("n", [31, 32, 33, 64, 65, 1024, 1025, 1500])
+def test_kendall_kernels_are_exact_at_the_edges_of_words_and_of_the_tree(n):
+    profiles = np.random.default_rng(n).normal(size=(9, n)).astype(np.float32)
+    profiles[1], profiles[2], profiles[3] = abs(profiles[1]), -abs(profiles[2]), profiles[3].round(1)
+    signs = np.sign(profiles[:, :, None] - profiles[:, None, :]).reshape(9, -1)
+    expected = signs[:4] @ signs.T / 2
+    np.testing.assert_array_equal(kendall.by_signs(profiles[:4], profiles), expected)
+    np.testing.assert_array_equal(kendall.by_ranks(sparse.csr_array(profiles[:4]), profiles), expected)
+
+
+@pytest.mark.parametrize("name", ["pearson", "ggm"])
+def test_blocks_panels_and_threads_change_no_bit(name, monkeypatch):
+    values = tied(90, 21)
+    whole = scores(name, screen_of(values))
+    for constant, value in {"_BLOCK_CELLS": 64, "_PRODUCT_SAMPLES": 16, "_PANEL": 8}.items():
+        monkeypatch.setattr(samples, constant, value)
+    screens = screen_of(values), screen_of(sparse.csr_array(values[::-1]))
+    one, three = (
+        method(name).fit(LABELS, screen, Context(threads=threads)).score(screen.genes, screen.genes)
+        for screen, threads in zip(screens, (1, 3), strict=True)
+    )
+    np.testing.assert_array_equal(one, three)
+    np.testing.assert_allclose(one, whole, atol=1e-6)
 
 
 def test_a_large_sparse_screen_stays_sparse(monkeypatch):
@@ -67,7 +92,7 @@ def test_a_large_sparse_screen_stays_sparse(monkeypatch):
     values = tied(50, 8)
     screen = screen_of(sparse.csr_array(values))
     model = method("pearson").fit(LABELS, screen)
-    assert sparse.issparse(model.values)
+    assert sparse.issparse(model.profiles)
     found = model.score(screen.genes, screen.genes)
     np.testing.assert_allclose(found, abs(np.corrcoef(values.T)), atol=1e-6)
     np.testing.assert_array_equal(found, scores("pearson", screen_of(values)))
@@ -100,7 +125,7 @@ def test_ggm_matches_its_definition(shape):
     )
 
 
-@pytest.mark.parametrize("shape", [(12, 20), (70, 9), (1100, 5)])
+@pytest.mark.parametrize("shape", [(12, 20), (70, 9), (1100, 5), (3100, 5)])
 @pytest.mark.parametrize("name", NAMES)
 def test_order_and_storage_change_no_bit(name, shape):
     screen, random = screen_of(tied(*shape) / 3), np.random.default_rng(2)
