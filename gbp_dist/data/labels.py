@@ -1,7 +1,7 @@
 """Labels: for each (source, target) pair yes, no or unknown."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from gbp_dist.data.blocks import row_slices
 from gbp_dist.data.names import Index, Names, as_names, diagonal, positions, union, unique_names
 from gbp_dist.errors import InputError
 
@@ -87,8 +88,7 @@ class Labels:
     ) -> "Labels":
         """From a sources x targets array of 1, 0, and -1 or NaN."""
         array = np.atleast_2d(matrix)
-        step = max(1, _BLOCK_CELLS // max(1, array.shape[1]))
-        blocks = (array[start : start + step] for start in range(0, len(array), step))
+        blocks = (array[rows] for rows in row_slices(len(array), array.shape[1], _BLOCK_CELLS))
         return cls.from_blocks(blocks, sources, targets, **facts)
 
     @classmethod
@@ -119,6 +119,10 @@ class Labels:
             f"{self.n_known:,} labelled, {self.n_positive:,} yes)"
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The fields alone: what is cached would multiply the bytes sent to every worker."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.sources), len(self.targets)
@@ -131,9 +135,8 @@ class Labels:
     def row_blocks(self, index: Index | None = None) -> Iterator[tuple[Index, Codes]]:
         """The rows ``index`` (by default all) and their dense values, a few megabytes at a time."""
         index = np.arange(self.shape[0]) if index is None else index
-        step = max(1, _BLOCK_CELLS // max(1, self.shape[1]))
-        for start in range(0, len(index), step):
-            yield index[start : start + step], self.rows(index[start : start + step])
+        for rows in row_slices(len(index), self.shape[1], _BLOCK_CELLS):
+            yield index[rows], self.rows(index[rows])
 
     def block(self, sources: Iterable[str], targets: Iterable[str]) -> Codes:
         """The labels of any pairs, by name, as a dense array. An absent name is unknown."""
@@ -176,13 +179,18 @@ class Labels:
         return replace(self, targets=targets, offsets=sparse.hstack([self.offsets, added], format="csr"))
 
     def off_diagonal(self) -> "Labels":
-        """The same labels with each gene's effect on itself unknown."""
+        """The same labels with each gene's effect on itself unknown. A second call costs nothing."""
+        return self._off_diagonal or self
+
+    @cached_property
+    def _off_diagonal(self) -> "Labels | None":
+        """None stands for these labels, which would otherwise hold themselves and be freed late."""
         rows, columns = diagonal(self.sources, self.targets)
         if not len(rows):
-            return self
+            return None
         excess = (self.offsets[rows, columns] + self.fill[rows] - UNKNOWN).astype(np.int8)
         if not excess.any():
-            return self
+            return None
         places = rows.astype(np.int32), columns.astype(np.int32)
         return replace(self, offsets=self.offsets - sparse.csr_array((excess, places), shape=self.shape))
 
@@ -224,6 +232,11 @@ class Labels:
         return np.flatnonzero(self.known_counts(1))
 
     @property
+    def labelled_sources(self) -> Names:
+        """The names of the ``observed`` rows."""
+        return self.sources[self.observed]
+
+    @cached_property
     def n_known(self) -> int:
         return int(self.known_counts(1).sum())
 

@@ -37,14 +37,19 @@ def unique_names(names: Iterable[object], what: str) -> Names:
 
 
 def union(*lists: Iterable[str]) -> Names:
-    """Each name once, in order of first appearance."""
-    return as_names(dict.fromkeys(chain(*lists)))
+    """Each name once, in order of first appearance. A lone string is one name."""
+    return as_names(dict.fromkeys(chain(*([names] if isinstance(names, str) else names for names in lists))))
 
 
 def positions(names: Iterable[str], within: Iterable[str]) -> Index:
     """Where each of ``names`` stands in ``within``; -1 where it is absent."""
     place = {name: i for i, name in enumerate(within)}
     return np.fromiter(map(place.get, names, repeat(-1)), dtype=np.intp)
+
+
+def without(names: Names, others: Iterable[str]) -> Names:
+    """Those of ``names`` that are not among ``others``, in their order."""
+    return names[positions(names, others) < 0]
 
 
 def diagonal(sources: Iterable[str], targets: Iterable[str]) -> tuple[Index, Index]:

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from gbp_dist.data.blocks import row_slices
 from gbp_dist.data.names import Index, Names, as_names, frozen, positions, union, unique_names
-from gbp_dist.errors import InputError
+from gbp_dist.errors import InputError, examples, nearest
 
 CONTROL = "control"
+_BLOCK_CELLS = 1 << 24
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
@@ -46,6 +48,17 @@ class LazyRows:
 
     def __getitem__(self, index: Index) -> "LazyRows":
         return replace(self, rows=self.rows[index])
+
+
+def _columns(matrix: Matrix, columns: Index) -> Matrix:
+    return matrix.take(columns, axis=1) if isinstance(matrix, np.ndarray) else matrix[:, columns]
+
+
+def _read_columns(stored: LazyRows, columns: Index, rows: Index) -> Matrix:
+    """A file gives whole rows, which may not fit in memory although these columns do."""
+    blocks = list(row_slices(len(rows), stored.n_genes, _BLOCK_CELLS)) or [slice(0)]
+    parts = [_columns(as_matrix(stored.read(rows[block])), columns) for block in blocks]
+    return np.concatenate(parts) if isinstance(parts[0], np.ndarray) else sparse.vstack(parts, format="csr")
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -124,16 +137,16 @@ class Screen:
             return as_matrix(self.values.read(self.values.rows[rows]))
         return self.values if isinstance(rows, slice) and rows == slice(None) else self.values[rows]
 
-    def blocks(self, cells: int = 1 << 24) -> Iterator[tuple[slice, Matrix]]:
+    def blocks(self, cells: int = _BLOCK_CELLS) -> Iterator[tuple[slice, Matrix]]:
         """All samples in order, about ``cells`` values at a time."""
-        step = max(1, cells // max(1, self.shape[1]))
-        for start in range(0, self.shape[0], step):
-            rows = slice(start, min(start + step, self.shape[0]))
+        for rows in row_slices(*self.shape, cells):
             yield rows, self.read(rows)
 
     def take(self, rows: Index) -> "Screen":
-        """The screen of those samples alone."""
-        if np.array_equal(rows, np.arange(self.shape[0])):
+        """The screen of those samples alone. ``rows`` holds their numbers, or is a mask."""
+        every = np.arange(self.shape[0])
+        rows = every[rows]
+        if np.array_equal(rows, every):
             return self
         return replace(
             self, values=self.values[rows], perturbations=self.perturbations[rows], samples=self.samples[rows]
@@ -141,4 +154,19 @@ class Screen:
 
     def keep(self, sources: Iterable[str]) -> "Screen":
         """The screen of the controls and the samples that perturb one of ``sources``."""
-        return self.take(np.flatnonzero(positions(self.perturbations, [CONTROL, *sources]) >= 0))
+        return self.take(np.flatnonzero(positions(self.perturbations, union(CONTROL, sources)) >= 0))
+
+    def select(self, genes: Iterable[str]) -> "Screen":
+        """The screen of those measured genes, in that order, with every sample."""
+        names = unique_names(genes, "genes")
+        if not len(names):
+            raise InputError("No gene was selected. Give at least one.")
+        columns = positions(names, self.genes)
+        if len(absent := names[columns < 0]):
+            raise InputError(
+                f"The screen does not measure {examples(absent)}.{nearest(absent[0], self.genes)}"
+            )
+        if not isinstance(self.values, LazyRows):
+            return replace(self, values=_columns(self.values, columns), genes=names)
+        read = partial(_read_columns, self.values, columns)
+        return replace(self, values=LazyRows(read, self.values.rows, len(names)), genes=names)

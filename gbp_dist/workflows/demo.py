@@ -81,7 +81,7 @@ def demo(
         seconds["plan and start engine"] -= sum(result.seconds.values())
         seconds |= {"fit": result.seconds["fit"], "score and store": result.seconds["score"]}
         with stage("evaluate"):
-            unseen = halves.test.sources[halves.test.observed]
+            unseen = halves.test.labelled_sources
             baseline = predict(halves.train, method="oip", sources=unseen, workers=workers)
             found = {
                 r.method: evaluate(r, halves.test, workers=workers, quiet=True) for r in (result, baseline)

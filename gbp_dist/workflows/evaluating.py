@@ -9,7 +9,7 @@ import numpy as np
 
 from gbp_dist import console
 from gbp_dist.data.labels import UNKNOWN, YES, Labels
-from gbp_dist.data.names import positions, union
+from gbp_dist.data.names import union, without
 from gbp_dist.data.scores import Scores
 from gbp_dist.errors import InputError, examples
 from gbp_dist.metrics.evaluation import Cuts, Evaluation
@@ -89,16 +89,12 @@ def outside_notes(
     """What looks wrong with another tool's scores: genes that no ``labels`` name, or a transposed matrix."""
     if not is_outside(scores):
         return ()
-    genes = union(scores.sources, scores.targets)
-    unknown = genes[
-        positions(genes, union(*(side for own in labels for side in (own.sources, own.targets)))) < 0
-    ]
-    notes = [f"Not judged: {len(unknown):,} genes that no label names ({examples(unknown)})."] * bool(
-        len(unknown)
-    )
+    notes = []
+    named = union(*(side for own in labels for side in (own.sources, own.targets)))
+    if len(unknown := without(union(scores.sources, scores.targets), named)):
+        notes.append(f"Not judged: {len(unknown):,} genes that no label names ({examples(unknown)}).")
     for side in ("sources", "targets"):
-        wanted = getattr(judged, side)
-        if len(absent := wanted[positions(wanted, getattr(scores, side)) < 0]):
+        if len(absent := without(getattr(judged, side), getattr(scores, side))):
             notes.append(
                 f"The list has no edge for {len(absent):,} {side} ({examples(absent)}); they rank last."
             )

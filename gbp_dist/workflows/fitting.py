@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gbp_dist.data.blocks import row_slices
 from gbp_dist.data.labels import UNKNOWN, Labels
-from gbp_dist.data.names import Index, Names, as_names, positions
+from gbp_dist.data.names import Index, Names, as_names, positions, without
 from gbp_dist.data.scores import Band
 from gbp_dist.data.screen import Screen
 from gbp_dist.errors import InputError, RunError, examples, nearest
@@ -60,20 +61,20 @@ def visible(
 ) -> Visible:
     """The controls, the samples of labelled sources and those of ``background``; nothing else."""
     extra = as_names(() if background is None else background)
-    if screen is not None and len(absent := extra[positions(extra, screen.sources) < 0]):
+    if screen is not None and len(absent := without(extra, screen.sources)):
         raise InputError(
             f"--background names perturbations that the screen lacks: {examples(absent)}."
             + nearest(absent[0], screen.sources)
         )
     if screen is None or method.about.screen == "no":
         return Visible(None, as_names(()), ())
-    kept = screen.keep([*labels.sources[labels.off_diagonal().observed], *extra])
+    kept = screen.keep([*labels.off_diagonal().labelled_sources, *extra])
     if not kept.shape[0]:
         if method.about.screen == "optional":
             return Visible(None, as_names(()), ("No sample is a control or of a labelled source.",))
         raise InputError(
             f"{method.name} needs samples, but the screen has no control and none of a labelled source "
-            f"({examples(labels.sources[labels.observed], 3)}). Name other perturbations with --background."
+            f"({examples(labels.labelled_sources, 3)}). Name other perturbations with --background."
         )
     notes = []
     if dropped := screen.shape[0] - kept.shape[0]:
@@ -112,8 +113,7 @@ class ModelScores:
         rows = np.arange(len(self.sources)) if rows is None else rows
         targets = self.targets if columns is None else self.targets[columns]
         known = self.known.known().reindex(self.sources, targets)
-        step = max(1, _BAND_PAIRS // max(1, len(targets)))
-        for band in (rows[start : start + step] for start in range(0, len(rows), step)):
+        for band in (rows[piece] for piece in row_slices(len(rows), len(targets), _BAND_PAIRS)):
             some = (known.fill[band] != UNKNOWN).any() or np.diff(known.offsets.indptr)[band].any()
             scores = checked_scores(self.model, self.sources[band], targets)
             yield Band(band, scores, known.rows(band) if some else None)

@@ -10,7 +10,7 @@ import numpy as np
 
 from gbp_dist import console
 from gbp_dist.data.labels import Divided, Labels
-from gbp_dist.data.names import Index, Names, as_names, positions, union
+from gbp_dist.data.names import Index, Names, as_names, positions, union, without
 from gbp_dist.data.rules.base import Mask, Rule
 from gbp_dist.data.rules.choice import choose_rule
 from gbp_dist.data.rules.labeller import apply_rule
@@ -43,7 +43,7 @@ def perturbations_in(screen: Screen, listed: Any, option: str, otherwise: str = 
 
         listed = read_names(listed)
     names = union(as_names(listed))
-    absent = names[positions(names, screen.sources) < 0]
+    absent = without(names, screen.sources)
     if len(absent):
         raise InputError(
             f"{option} lists {len(absent):,} names that the screen does not perturb: {examples(absent)}."
@@ -65,13 +65,12 @@ def _panel(screen: Screen, panel: Any) -> Screen:
         return samples_of(screen, names)
     other = as_screen(panel, ratios=True)  # A panel needs no controls.
     other = samples_of(other, other.sources)
-    columns = positions(screen.genes, other.genes)
-    if (columns < 0).any():
+    if len(absent := without(screen.genes, other.genes)):
         raise InputError(
-            f"The --panel screen does not measure {examples(screen.genes[columns < 0])}. "
+            f"The --panel screen does not measure {examples(absent)}. "
             "It must measure every gene of the screen, under the same names."
         )
-    return Screen(other.read()[:, columns], screen.genes, other.perturbations, other.samples)
+    return other.select(screen.genes)
 
 
 @dataclass(frozen=True, eq=False)

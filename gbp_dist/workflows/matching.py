@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from gbp_dist.data.blocks import row_slices
 from gbp_dist.data.labels import UNKNOWN, Codes, Labels
 from gbp_dist.data.names import positions
 from gbp_dist.data.scores import Scores
@@ -27,9 +28,9 @@ def without_known(truth: Labels, known: Sequence[Labels]) -> tuple[Labels, Count
     """The rows of ``truth`` that hold labels, less the diagonal and the ``known`` pairs; and their counts."""
     rest = truth.off_diagonal()
     left_out = Counter(diagonal=truth.n_known - rest.n_known)
-    rest = rest.reindex(rest.sources[rest.observed])
+    rest = rest.reindex(rest.labelled_sources)
     for labels in (labels.known() for labels in known):
-        if (positions(labels.sources[labels.observed], rest.sources) >= 0).any():
+        if (positions(labels.labelled_sources, rest.sources) >= 0).any():
             before, rest = rest.n_known, _less(rest, labels)
             left_out["known"] += before - rest.n_known
     return rest, left_out
@@ -47,7 +48,7 @@ def without_sources(truth: Labels, sources: Iterable[str]) -> tuple[Labels, int]
 
 def scored_part(truth: Labels, scores: Scores, subset: bool, what: str = "the scores") -> tuple[Labels, int]:
     """The labelled rows and columns of ``truth`` that ``scores`` has, in its order; and the pairs lost."""
-    labelled = {"sources": truth.sources[truth.observed], "targets": truth.targets[truth.known_counts(0) > 0]}
+    labelled = {"sources": truth.labelled_sources, "targets": truth.targets[truth.known_counts(0) > 0]}
     offered = {"sources": scores.sources, "targets": scores.targets}
     places = {side: positions(names, offered[side]) for side, names in labelled.items()}
     part = truth.reindex(*(offered[side][np.sort(at[at >= 0])] for side, at in places.items()))
@@ -91,10 +92,8 @@ class Matched:
     def _pieces(self) -> Iterator[tuple[np.ndarray, Codes | None]]:
         rows = positions(self.truth.sources, self._scores.sources)
         columns = positions(self.truth.targets, self._scores.targets)
-        step = max(1, _BAND_CELLS // len(columns))
         for band in self._scores.bands(rows, columns):
-            for start in range(0, len(band.rows), step):
-                piece = slice(start, start + step)
+            for piece in row_slices(len(band.rows), len(columns), _BAND_CELLS):
                 yield band.scores[piece], None if band.known is None else band.known[piece]
 
     def bands(self) -> Iterator[tuple[np.ndarray, Codes]]:

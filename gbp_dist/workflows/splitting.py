@@ -8,7 +8,7 @@ from typing import Any
 from gbp_dist import console
 from gbp_dist.data import splits
 from gbp_dist.data.labels import Labels
-from gbp_dist.data.names import Names, as_names, positions
+from gbp_dist.data.names import Names, as_names, positions, without
 from gbp_dist.data.screen import Screen
 from gbp_dist.data.splits import Draw, PairCoin, Split
 from gbp_dist.errors import InputError
@@ -54,13 +54,13 @@ def _with_screen(train: Labels, test: Labels, screen: Screen | None, seen: Names
 
 def _labelled(labels: Labels) -> Names:
     """The sources with a label for another gene."""
-    return labels.sources[labels.off_diagonal().observed]
+    return labels.off_diagonal().labelled_sources
 
 
 def _without(labels: Labels, sources: Names) -> Labels:
     """``labels`` less those rows, and less what was said of it as a whole."""
     if len(sources):
-        labels = labels.reindex(labels.sources[positions(labels.sources, sources) < 0])
+        labels = labels.reindex(without(labels.sources, sources))
     return replace(labels.alone(), notes=())
 
 
@@ -68,7 +68,7 @@ def _own_split(labels: Labels, held_out: Labels, screen: Screen | None, backgrou
     train, test = _without(labels, background), _without(held_out, background)
     tested = _labelled(test)
     seen = _labelled(train)
-    made = _with_screen(train, test.reindex(tested), screen, seen[positions(seen, tested) < 0], background)
+    made = _with_screen(train, test.reindex(tested), screen, without(seen, tested), background)
     return lambda _: made
 
 

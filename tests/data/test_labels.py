@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -62,3 +64,17 @@ def test_other_values_are_refused(wrong):
 def test_repeated_pairs_are_refused():
     with pytest.raises(gd.InputError, match="more than once"):
         gd.Labels.from_pairs([0, 0], [0, 0], [1, 0], ["a"], ["b"])
+
+
+def test_the_diagonal_is_removed_once_and_the_copy_is_not_pickled():
+    labels = labelled(np.eye(6, k=2))
+    size = len(pickle.dumps(labels))
+    others = labels.off_diagonal()
+    assert (labels.n_positive, others.n_positive) == (4, 0)
+    assert labels.off_diagonal() is others is others.off_diagonal()
+    assert len(pickle.dumps(labels)) == size
+    assert pickle.loads(pickle.dumps(labels)).off_diagonal().n_known == others.n_known == 32
+
+
+def test_a_lone_name_is_not_taken_as_its_letters():
+    assert list(labelled(np.ones((3, 3))).only("g3").labelled_sources) == ["g3"]

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gbp_dist.data.blocks import row_slices
 from gbp_dist.data.rules.base import Floats, Mask
-from gbp_dist.data.screen import Matrix
+from gbp_dist.data.screen import Matrix, dense
 
 _STRIP_CELLS = 1 << 21
 
@@ -21,12 +22,10 @@ def not_finite(values: Matrix) -> Mask:
 
 def _by_strips(statistic: Callable[[np.ndarray], np.ndarray], values: Matrix) -> Floats:
     """``statistic`` of a few dense genes at a time. It takes samples x genes, and keeps the last axis."""
-    step = max(1, _STRIP_CELLS // max(1, values.shape[0]))
     columns = values if isinstance(values, np.ndarray) else values.tocsc()
     parts = []
-    for start in range(0, values.shape[1], step):
-        strip = columns[:, start : start + step]
-        parts.append(statistic((strip if isinstance(strip, np.ndarray) else strip.toarray()).astype(float)))
+    for genes in row_slices(values.shape[1], values.shape[0], _STRIP_CELLS):
+        parts.append(statistic(dense(columns[:, genes]).astype(float)))
     return np.concatenate(parts, axis=-1)
 
 

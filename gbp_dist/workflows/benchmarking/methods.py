@@ -60,7 +60,7 @@ class Random(Method):
 
     def _fit(self, labels: Labels, screen: Screen | None, context: Context) -> Model:
         # Another draw for each split, so that the mean over splits is close to chance.
-        rng = stream(context.seed, RANDOM, labels.n_known, *sorted(labels.sources[labels.observed]))
+        rng = stream(context.seed, RANDOM, labels.n_known, *sorted(labels.labelled_sources))
         return RandomModel(salts=tuple(rng.integers(1 << 32, size=2).tolist()))
 
 

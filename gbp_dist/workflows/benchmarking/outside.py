@@ -10,7 +10,7 @@ from typing import Any
 
 from gbp_dist import console
 from gbp_dist.data.labels import Labels
-from gbp_dist.data.names import positions
+from gbp_dist.data.names import without
 from gbp_dist.data.scores import Scores
 from gbp_dist.data.splits import Split
 from gbp_dist.errors import InputError
@@ -150,15 +150,14 @@ class OutsideTools:
         if self.known is not None:
             # The others know nothing of a held-out source, so a tool may not have any part of its row.
             told, shared = (labels.known().off_diagonal() for labels in (self.known, split.train))
-            told_of = told.sources[told.observed]
-            seen += list(told_of[positions(told_of, shared.sources[shared.observed]) < 0])
+            seen += list(without(told.labelled_sources, shared.labelled_sources))
         test, left_out["seen"] = without_sources(test, seen)
         for name, scores in tools.items():
             if test.n_known:
                 matched = Matched(scores, test, [], self._subset, f"the scores of {name}")
                 test = matched.truth if is_outside(scores) else matched.judged()
                 left_out += matched.left_out
-        return test.reindex(test.sources[test.observed]), left_out
+        return test.reindex(test.labelled_sources), left_out
 
 
 @contextmanager

@@ -1,0 +1,9 @@
+"""Cut a table into blocks of rows, so that work on it takes bounded memory."""
+
+from collections.abc import Iterator
+
+
+def row_slices(n_rows: int, width: int, cells: int) -> Iterator[slice]:
+    """Consecutive runs of rows, each of at most ``cells`` values unless one row has more."""
+    step = max(1, cells // max(1, width))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
