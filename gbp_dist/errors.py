@@ -34,6 +34,17 @@ def nearest(name: str, candidates: Iterable[str]) -> str:
     return f" Did you mean {' or '.join(by_case[match] for match in close)}?" if close else ""
 
 
+def option_flag(keyword: str) -> str:
+    """The command's option for a Python keyword."""
+    return "--" + keyword.replace("_", "-")
+
+
+def refuse_unused(keywords: Iterable[str], reason: str) -> None:
+    """Refuse these options, if there are any, since they would be ignored."""
+    if flags := ", ".join(map(option_flag, keywords)):
+        raise InputError(f"{flags} would have no effect: {reason}.")
+
+
 def size(n_bytes: float) -> str:
     """A number of bytes as people read it."""
     for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):

@@ -8,12 +8,26 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeGuard
 
 from gbp_dist.errors import InputError, examples
 
 Location = str | os.PathLike[str]
 
 MANIFEST = ".gbp-dist.json"
+
+
+def is_path(source: object) -> TypeGuard[Location]:
+    """Whether ``source`` names a file or a URL, and is not an object in memory."""
+    return isinstance(source, str | os.PathLike)
+
+
+def path_of(source: object) -> str | None:
+    """The file that ``source`` names, or that it was read from."""
+    if is_path(source):
+        return os.fspath(source)
+    origin = getattr(source, "origin", None)
+    return origin if isinstance(origin, str) else None  # A DataFrame may have a column of that name.
 
 
 def is_url(location: Location) -> bool:
@@ -75,6 +89,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file whole, or not at all."""
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
 class OutputFolder:
     """A folder that one command fills. It lists what was written, so that only that is ever deleted.
 
@@ -128,5 +148,4 @@ class OutputFolder:
         return path
 
     def _save(self) -> None:
-        with replacing(self.path / MANIFEST) as scratch:
-            scratch.write_text(json.dumps({"command": self._command, "files": self._written}))
+        write_text(self.path / MANIFEST, json.dumps({"command": self._command, "files": self._written}))

@@ -4,10 +4,10 @@ import click
 
 from gbp_dist.cli import options
 from gbp_dist.cli.evaluate import judging
-from gbp_dist.cli.inputs import read_inputs
 from gbp_dist.cli.labelling import labelling, splitting
 from gbp_dist.cli.options import Options, flag, group, value
 from gbp_dist.cli.reading import outside_scores, reading
+from gbp_dist.errors import refuse_unused
 
 comparing = group(
     "comparing",
@@ -66,12 +66,14 @@ def command(
     from gbp_dist.cli.main import command_line
     from gbp_dist.outputs import OutputFolder
     from gbp_dist.workflows.benchmarking import benchmark
+    from gbp_dist.workflows.inputs import open_inputs
 
     given = {keyword: setting for group in groups.values() for keyword, setting in group.items()}
     OutputFolder(out, "benchmark", [screen, labels, reading.get("samples")], overwrite=True)
     if "splits" not in given:
-        given["screen"], given["labels"], labelling = read_inputs(screen, labels, reading, labelling)
+        given["screen"], given["labels"], labelling = open_inputs(screen, labels, labelling, **reading)
     else:
+        refuse_unused(() if screen else reading, "--splits gives the screens")
         given |= {"screen": screen, "labels": labels}
     result = benchmark(out=out, seed=seed, overwrite=overwrite, command=command_line(), **given, **labelling)
     click.echo(result)

@@ -3,7 +3,6 @@
 import click
 
 from gbp_dist.cli import options
-from gbp_dist.cli.inputs import read_inputs
 from gbp_dist.cli.labelling import labelling
 from gbp_dist.cli.options import Options
 from gbp_dist.cli.reading import reading
@@ -22,9 +21,10 @@ def command(
 ) -> None:
     """Say which genes each perturbation of a SCREEN changed."""
     from gbp_dist.outputs import check_file
+    from gbp_dist.workflows.inputs import open_inputs
     from gbp_dist.workflows.labelling import label
 
     path = check_file(out, [screen, reading.get("samples"), labelling.get("panel")], overwrite)
-    values, _, rule = read_inputs(screen, None, reading, labelling)
+    values, _, rule = open_inputs(screen, None, labelling, **reading)
     label(values, out=path, overwrite=overwrite, workers=workers, **rule)
     click.echo(path)

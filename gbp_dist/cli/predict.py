@@ -3,7 +3,6 @@
 import click
 
 from gbp_dist.cli import options
-from gbp_dist.cli.inputs import read_inputs
 from gbp_dist.cli.labelling import labelling
 from gbp_dist.cli.main import command_line
 from gbp_dist.cli.options import Options, choice, flag, group, value
@@ -52,10 +51,11 @@ def command(
 ) -> None:
     """Fit a method and score every pair. The same command again resumes."""
     from gbp_dist.outputs import refuse_overlap
+    from gbp_dist.workflows.inputs import open_inputs
     from gbp_dist.workflows.predicting import predict
 
     refuse_overlap(out, [screen, labels, reading.get("samples")])
-    samples, training, rule = read_inputs(screen, labels, reading, labelling)
+    samples, training, rule = open_inputs(screen, labels, labelling, **reading)
     try:
         result = predict(
             training, samples, out=out, seed=seed, overwrite=overwrite, **predicting, **computing, **rule

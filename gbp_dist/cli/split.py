@@ -3,7 +3,6 @@
 import click
 
 from gbp_dist.cli import options
-from gbp_dist.cli.inputs import read_inputs
 from gbp_dist.cli.labelling import labelling, splitting
 from gbp_dist.cli.options import Options
 from gbp_dist.cli.reading import reading
@@ -37,11 +36,12 @@ def command(
 ) -> None:
     """Divide a SCREEN, or labels, into a training and a test side that share nothing."""
     from gbp_dist.outputs import OutputFolder
+    from gbp_dist.workflows.inputs import open_inputs
     from gbp_dist.workflows.splitting import write_splits
 
     inputs = [screen, labels, background, reading.get("samples"), labelling.get("panel")]
     folder = OutputFolder(out, "split", inputs, overwrite)
-    values, known, rule = read_inputs(screen, labels, reading, labelling)
+    values, known, rule = open_inputs(screen, labels, labelling, **reading)
     given = {"screen": values, "labels": known, "background": background, "seed": seed, "workers": workers}
     for repeat, _ in enumerate(write_splits(out, overwrite, **given, **splitting, **rule)):
         click.echo(folder.path / str(repeat))

@@ -1,104 +1,18 @@
 """Judge one set of scores against the truth."""
 
-import math
-import os
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from gbp_dist import console
-from gbp_dist.data.labels import UNKNOWN, YES, Labels
-from gbp_dist.data.names import union, without
+from gbp_dist.data.labels import Labels
 from gbp_dist.data.scores import Scores
-from gbp_dist.errors import InputError, examples
+from gbp_dist.errors import InputError
 from gbp_dist.metrics.evaluation import Cuts, Evaluation
-from gbp_dist.metrics.ranking import rank
+from gbp_dist.readers import read_labels
 from gbp_dist.resources import memory_budget, worker_count
+from gbp_dist.workflows.inputs import open_known, open_scores
 from gbp_dist.workflows.matching import Matched
-
-
-def open_scores(
-    source: Any, score_order: str | None = None, sources_in_columns: bool = False, strict: bool = True
-) -> Scores:
-    """A result, or another tool's scores. ``strict`` refuses reading options that would have no effect."""
-    if isinstance(source, str | os.PathLike):
-        from gbp_dist.workflows.result import is_result, open_result
-
-        if is_result(source):
-            source = open_result(source)
-    if not isinstance(source, Scores):
-        from gbp_dist.readers import read_scores
-
-        return read_scores(source, score_order=score_order, sources_in_columns=sources_in_columns)
-    if strict and (score_order or sources_in_columns):
-        raise InputError(
-            "--score-order and --sources-in-columns say how to read another tool's file, but these scores "
-            "are already read. Leave those options out."
-        )
-    return source
-
-
-def open_labels(source: Any, threshold: float | None = None) -> Labels:
-    if isinstance(source, Labels):
-        return source
-    from gbp_dist.readers import read_labels
-
-    return read_labels(source, threshold=threshold)
-
-
-def open_known(source: Any) -> Labels | None:
-    """The labels of ``--known``, if any."""
-    try:
-        return None if source is None else open_labels(source)
-    except InputError as error:
-        error.add_note(
-            "This is the --known file. --threshold does not apply to it: give it labels of 1 and 0."
-        )
-        raise
-
-
-def is_outside(scores: Scores) -> bool:
-    """Whether another tool made them, so that nothing records what it saw."""
-    return hasattr(scores, "transposed")
-
-
-def _transpose_warning(scores: Any, evaluation: Evaluation, truth: Labels) -> tuple[str, ...]:
-    """A sentence if a square outside matrix does clearly better with rows and columns exchanged."""
-    if set(scores.sources) != set(scores.targets):
-        return ()
-    try:
-        bands = Matched(scores.transposed(), truth, [], subset=False).bands()
-        pairs = [(values[codes != UNKNOWN], codes[codes != UNKNOWN] == YES) for values, codes in bands]
-    except InputError:  # The other way round has gaps, so it is not what was meant.
-        return ()
-    turned = rank(*map(np.concatenate, zip(*pairs, strict=True)))
-    # Three standard errors of the difference of two AUCs that are both chance.
-    noise = 3 * math.sqrt((1 / max(turned.n_positive, 1) + 1 / max(turned.n_negative, 1)) / 6)
-    if not turned.auc > max(evaluation.auc, 0.5) + max(0.05, noise):
-        return ()
-    return (
-        f"The scores may be transposed: with sources and targets exchanged the AUC is {turned.auc:.3f}, not "
-        f"{evaluation.auc:.3f}. --sources-in-columns reads a matrix the other way round.",
-    )
-
-
-def outside_notes(
-    scores: Scores, evaluation: Evaluation, judged: Labels, labels: list[Labels]
-) -> tuple[str, ...]:
-    """What looks wrong with another tool's scores: genes that no ``labels`` name, or a transposed matrix."""
-    if not is_outside(scores):
-        return ()
-    notes = []
-    named = union(*(side for own in labels for side in (own.sources, own.targets)))
-    if len(unknown := without(union(scores.sources, scores.targets), named)):
-        notes.append(f"Not judged: {len(unknown):,} genes that no label names ({examples(unknown)}).")
-    for side in ("sources", "targets"):
-        if len(absent := without(getattr(judged, side), getattr(scores, side))):
-            notes.append(
-                f"The list has no edge for {len(absent):,} {side} ({examples(absent)}); they rank last."
-            )
-    return (*notes, *_transpose_warning(scores, evaluation, judged))
+from gbp_dist.workflows.outside_checks import is_outside, outside_notes
 
 
 def _assumed_noes(truth: Labels) -> tuple[str, ...]:
@@ -113,18 +27,16 @@ def _assumed_noes(truth: Labels) -> tuple[str, ...]:
 
 def judge(
     scores: Scores,
-    truth: Any,
-    known: Any,
+    truth: Labels,
+    known: Labels | None,
     subset: bool,
     cuts: Cuts,
     memory: int,
     workers: int,
-    threshold: float | None,
     jackknife: bool = False,
 ) -> tuple[Evaluation, Matched]:
     """The work of ``evaluate``. It also gives the pairs, so that a baseline can be judged on the same."""
-    truth = open_labels(truth, threshold)
-    told = list(filter(None, [open_known(known)]))
+    told = [] if known is None else [known]
     notes: tuple[str, ...] = ()
     if truth.held_out is not None:
         told.append(truth)
@@ -168,4 +80,5 @@ def evaluate(
     cuts, threads, budget = Cuts(k, max_fpr), worker_count(workers), memory_budget(memory)
     with console.quietly(quiet):
         scores = open_scores(scores, score_order, sources_in_columns)
-        return judge(scores, truth, known, subset, cuts, budget // 4, threads, threshold)[0]
+        truth, known = read_labels(truth, threshold), open_known(known)
+        return judge(scores, truth, known, subset, cuts, budget // 4, threads)[0]

@@ -1,6 +1,5 @@
 """Say what a file holds as gbp-dist understands it, what is left out and why, and which methods suit it."""
 
-import os
 import textwrap
 from dataclasses import dataclass, field
 from statistics import median_low
@@ -14,6 +13,7 @@ from gbp_dist.data.scores import Scores
 from gbp_dist.data.screen import LazyRows, Screen
 from gbp_dist.errors import InputError, examples
 from gbp_dist.methods import registry
+from gbp_dist.outputs import is_path
 from gbp_dist.readers import read_labels, read_scores, read_screen
 from gbp_dist.readers.formats import is_frame
 from gbp_dist.readers.kinds import kind_of
@@ -75,7 +75,7 @@ def inspect(source: Any, kind: str | None = None, **options: Any) -> Inspection:
             f"The options are for {' and '.join(sorted(kinds))}. Give those for one of: {', '.join(_KINDS)}."
         )
     with console.quietly():
-        if isinstance(source, Result) or (isinstance(source, str | os.PathLike) and is_result(source)):
+        if isinstance(source, Result) or (is_path(source) and is_result(source)):
             if kinds:
                 raise InputError("This is a gbp-dist result, which takes no reading options. Leave them out.")
             return _result(source)

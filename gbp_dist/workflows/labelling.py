@@ -1,55 +1,25 @@
 """Label a screen: choose the rule, set aside the panel, and say what came of it."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from gbp_dist import console
 from gbp_dist.data.labels import Divided, Labels
-from gbp_dist.data.names import Index, Names, as_names, positions, union, without
+from gbp_dist.data.names import Index, Names, as_names, positions, without
 from gbp_dist.data.rules.base import Mask, Rule
 from gbp_dist.data.rules.choice import choose_rule
 from gbp_dist.data.rules.labeller import apply_rule
 from gbp_dist.data.rules.thresholds import FoldChange
 from gbp_dist.data.screen import Screen
 from gbp_dist.data.splits import Draw
-from gbp_dist.errors import InputError, examples, nearest
-from gbp_dist.outputs import check_file
+from gbp_dist.data.transforms import looks_like_counts
+from gbp_dist.errors import InputError, examples
+from gbp_dist.outputs import Location, check_file, path_of
 from gbp_dist.resources import worker_count
-
-
-def as_screen(source: Any, ratios: bool = False) -> Screen:
-    """``source`` as a screen. The readers, which are slow to import, load only if there is one to read."""
-    if isinstance(source, Screen):
-        return source
-    from gbp_dist.readers import read_screen
-
-    return read_screen(source, ratios=ratios)
-
-
-def path_of(source: object) -> str | None:
-    """The file that ``source`` names, or that it was read from."""
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "origin", None)
-
-
-def perturbations_in(screen: Screen, listed: Any, option: str, otherwise: str = "") -> Names:
-    """The names in a file or a list, each of which the screen must perturb."""
-    if isinstance(listed, str | os.PathLike):
-        from gbp_dist.readers import read_names
-
-        listed = read_names(listed)
-    names = union(as_names(listed))
-    absent = without(names, screen.sources)
-    if len(absent):
-        raise InputError(
-            f"{option} lists {len(absent):,} names that the screen does not perturb: {examples(absent)}."
-            f"{nearest(absent[0], screen.sources)} List perturbed genes of the screen, one a line{otherwise}."
-        )
-    return names
+from gbp_dist.workflows.inputs import open_panel, perturbations_in, screen_to_label
 
 
 def samples_of(screen: Screen, sources: Iterable[str]) -> Screen:
@@ -59,18 +29,23 @@ def samples_of(screen: Screen, sources: Iterable[str]) -> Screen:
 
 def _panel(screen: Screen, panel: Any) -> Screen:
     """The panel's samples, over the screen's genes."""
-    is_file = isinstance(panel, str | os.PathLike)
-    if not (isinstance(panel, Screen) or (is_file and PurePath(panel).suffix in (".h5ad", ".zarr"))):
-        names = perturbations_in(screen, panel, "--panel", ", or give a separate screen as .h5ad")
+    other = open_panel(panel)
+    if not isinstance(other, Screen):
+        names = perturbations_in(screen, other, "--panel", ", or give a separate screen as .h5ad")
         return samples_of(screen, names)
-    other = as_screen(panel, ratios=True)  # A panel needs no controls.
     other = samples_of(other, other.sources)
     if len(absent := without(screen.genes, other.genes)):
         raise InputError(
             f"The --panel screen does not measure {examples(absent)}. "
             "It must measure every gene of the screen, under the same names."
         )
-    return other.select(screen.genes)
+    other = other.select(screen.genes)
+    if other.shape[0] and looks_like_counts(other) and not looks_like_counts(screen):
+        raise InputError(
+            "The --panel screen holds counts, but the screen does not, and --normalize does not apply to "
+            "a separate panel. Put both on one scale, or join them in one file and list the panel's names."
+        )
+    return other
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,7 +162,7 @@ def label(
     panel: Any = None,
     workers: int | None = None,
     quiet: bool = False,
-    out: str | os.PathLike[str] | None = None,
+    out: Location | None = None,
     overwrite: bool = False,
 ) -> Labels:
     """Say, for each perturbed gene and each measured gene, whether the one changed the other.
@@ -202,7 +177,7 @@ def label(
             from gbp_dist.writers.text import separator_for
 
             separator_for(path)  # Refuses a wrong ending before the work.
-        screen = as_screen(screen, ratios=rule == FoldChange.name)
+        screen = screen_to_label(screen, rule)
         plan = plan_labelling(
             screen, rule=rule, z=z, alpha=alpha, adjust=adjust, fold=fold, panel=panel, workers=workers
         )

@@ -13,12 +13,13 @@ from gbp_dist.errors import InputError
 from gbp_dist.methods.oip import TargetRates
 from gbp_dist.metrics.comparison import BASELINE, Run, Standing, standings
 from gbp_dist.metrics.evaluation import Cuts
-from gbp_dist.outputs import Location, check_file, replacing, without_secrets
+from gbp_dist.outputs import Location, check_file, path_of, without_secrets, write_text
+from gbp_dist.readers import read_labels
 from gbp_dist.reports.pages import result_page
 from gbp_dist.resources import memory_budget, worker_count
-from gbp_dist.workflows.evaluating import judge, open_known, open_labels
+from gbp_dist.workflows.evaluating import judge
 from gbp_dist.workflows.fitting import ModelScores
-from gbp_dist.workflows.labelling import path_of
+from gbp_dist.workflows.inputs import open_known
 from gbp_dist.workflows.matching import Matched
 from gbp_dist.workflows.result import Result, open_result
 
@@ -101,8 +102,8 @@ def report(
     judged = ""
     if truth is not None:
         with console.quietly(quiet):
-            truth, known = open_labels(truth, threshold), open_known(known)
-            evaluation, matched = judge(result, truth, known, subset, cuts, kept, threads, threshold, True)
+            truth, known = read_labels(truth, threshold), open_known(known)
+            evaluation, matched = judge(result, truth, known, subset, cuts, kept, threads, jackknife=True)
         pairs, lines = matched.judged(), evaluation.table()
         runs = [Run.of(result.method, 0, evaluation)]
         if result.method != BASELINE and (train := _training_labels(result) or known) is not None:
@@ -129,6 +130,5 @@ def report(
         facts=facts,
         command=command,
     )
-    with replacing(path) as scratch:
-        scratch.write_text(page.html, encoding="utf-8")
+    write_text(path, page.html)
     return path

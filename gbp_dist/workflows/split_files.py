@@ -4,7 +4,7 @@ from gbp_dist import console
 from gbp_dist.data.names import as_names
 from gbp_dist.data.splits import Split, naming_held_out
 from gbp_dist.errors import InputError
-from gbp_dist.outputs import Location, OutputFolder, local_path, replacing
+from gbp_dist.outputs import Location, OutputFolder, local_path, write_text
 
 
 def write_split(split: Split, folder: OutputFolder, name: str) -> None:
@@ -15,8 +15,8 @@ def write_split(split: Split, folder: OutputFolder, name: str) -> None:
     if split.screen is not None:
         write_screen(split.screen, folder.path_for(f"{name}/screen{screen_suffix(split.screen)}"))
     if len(split.background):
-        with replacing(folder.path_for(f"{name}/background.txt")) as scratch:
-            scratch.write_text("".join(f"{cell(source)}\n" for source in split.background), encoding="utf-8")
+        lines = "".join(f"{cell(source)}\n" for source in split.background)
+        write_text(folder.path_for(f"{name}/background.txt"), lines)
     write_labels(split.train, folder.path_for(f"{name}/train.csv"))
     # Last, so that an interrupted split is never read as one without a screen.
     write_labels(split.test, folder.path_for(f"{name}/test.csv"))

@@ -11,13 +11,11 @@ from gbp_dist.data.labels import Labels
 from gbp_dist.data.names import Names, as_names, positions, without
 from gbp_dist.data.screen import Screen
 from gbp_dist.data.splits import Draw, PairCoin, Split
-from gbp_dist.errors import InputError
-from gbp_dist.outputs import Location, OutputFolder
+from gbp_dist.errors import InputError, refuse_unused
+from gbp_dist.outputs import Location, OutputFolder, path_of
+from gbp_dist.workflows.inputs import open_inputs, perturbations_in
 from gbp_dist.workflows.labelling import (
     Labelling,
-    as_screen,
-    path_of,
-    perturbations_in,
     plan_labelling,
     summary,
 )
@@ -121,28 +119,15 @@ def iter_splits(
     """The splits of ``split``, each made when it is asked for. The inputs are checked at once."""
     repeats = 1 if repeats is None else repeats
     _check(by, train_fraction, seed, repeats, max_indegree)
-    label_options = {option: value for option, value in label_options.items() if value is not None}
-    if screen is None and labels is None:
-        raise InputError("Give a SCREEN, --labels FILE, or both.")
-    if labels is None and threshold is not None:
-        raise InputError("--threshold would have no effect: it applies to a --labels file.")
-    if labels is not None and label_options:
-        raise InputError(
-            f"--{next(iter(label_options))} would have no effect: --labels gives ready-made labels."
-        )
     if screen is None and background is not None:
-        raise InputError("--background would have no effect: no SCREEN was given.")
+        refuse_unused(["background"], "no SCREEN was given")
     with console.quietly(quiet):
+        screen, labels, label_options = open_inputs(screen, labels, label_options | {"threshold": threshold})
         if screen is not None:
-            screen = as_screen(screen, ratios=label_options.get("rule") == "fold-change")
             screen = replace(screen, notes=())  # They tell of held-out samples too.
         unlabelled = (
             as_names(()) if background is None else perturbations_in(screen, background, "--background")
         )
-        if labels is not None and (threshold is not None or not isinstance(labels, Labels)):
-            from gbp_dist.readers import read_labels
-
-            labels = read_labels(labels, threshold=threshold)
         if labels is None:
             plan = plan_labelling(screen, 2, unlabelled, workers=workers, **label_options)
             console.note(plan.note, _references_note(plan))

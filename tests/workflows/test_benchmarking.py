@@ -9,7 +9,7 @@ import pytest
 import gbp_dist as gd
 from gbp_dist.errors import TooLargeError
 from gbp_dist.reports import pages
-from gbp_dist.writers import write_labels
+from gbp_dist.writers import write_labels, write_screen
 
 GENES = [f"g{i}" for i in range(30)]
 YES = np.random.default_rng(0).random((30, 30)) < np.linspace(0.05, 0.5, 30)
@@ -268,3 +268,26 @@ def test_a_queues_repeat_under_overwrite_resumes(tmp_path, labels_file, run):
     command = "benchmark", "--labels", labels_file, "--methods", "oip", "--repeats", 2, "--overwrite", "--out"
     run(*command, tmp_path / "out")
     assert "Reused 4 finished runs" in run(*command, tmp_path / "out").stderr
+
+
+def test_the_panel_may_be_a_separate_screen(tmp_path):
+    whole = gd.simulate_screen(60, 30, 10).screen
+    screen, panel = whole.keep(whole.sources[:18]), whole.keep(whole.sources[18:])
+    write_screen(panel, tmp_path / "panel.h5ad")
+    options = {"methods": [], "repeats": 1, "out": tmp_path / "out"}
+    first = gd.benchmark(screen, panel=panel, **options)
+    assert first.results["n_positive"][0] == gd.split(screen, panel=panel).test.off_diagonal().n_positive
+    assert metrics(gd.benchmark(screen, panel=tmp_path / "panel.h5ad", **options)).equals(metrics(first))
+    with pytest.raises(gd.InputError, match="differs in --panel"):
+        gd.benchmark(screen, panel=panel.keep(panel.sources[1:]), **options)
+
+
+def test_reading_options_without_a_screen_are_refused(run, tmp_path):
+    gd.split(labels=LABELS, out=tmp_path / "splits")
+    done = run("benchmark", "--splits", tmp_path / "splits", "--normalize", "--out", tmp_path / "out", code=2)
+    assert "--normalize would have no effect" in done.stderr
+
+
+def test_a_table_may_have_a_gene_named_origin(tmp_path):
+    table = LABELS.to_pandas().rename(columns={"g0": "origin"})
+    assert not gd.benchmark(labels=table, methods=[], repeats=1, out=tmp_path / "out").failed

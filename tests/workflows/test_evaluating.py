@@ -108,3 +108,8 @@ def test_lists_of_positives(yes, truth, scores):
     assert found.auc == gd.evaluate(scores, truth.only(positives["source"])).auc
     assert "count as no" in " ".join(found.notes)
     assert gd.evaluate(scores, truth, known=positives[:7]).left_out["known"] == 7
+
+
+def test_a_threshold_for_ready_labels_is_refused_and_not_ignored(scores, truth):
+    with pytest.raises(gd.InputError, match="--threshold would have no effect"):
+        gd.evaluate(scores, truth, threshold=0.5)

@@ -228,3 +228,17 @@ def test_ipsc_labels_equal_scipys(data):
         p = stats.mannwhitneyu(values[screen.groups[source]], values[screen.controls]).pvalue
         assert np.array_equal(row[row >= 0], p[row >= 0] <= 0.05)
     assert labels.n_known > 0.95 * 23 * 103
+
+
+def test_a_panel_of_counts_is_refused_for_a_normalised_screen():
+    counts = gd.simulate_screen(40, 12, 10, counts=True).screen
+    own, panel = counts.keep(counts.sources[:4]), counts.keep(counts.sources[4:])
+    screen = gd.read_screen(own, normalize=True)
+    with pytest.raises(gd.InputError, match="one scale"):
+        gd.label(screen, panel=panel)
+    assert gd.label(screen, panel=gd.read_screen(panel, normalize=True)).n_known
+
+
+def test_fold_change_implies_ratios_for_a_screen_in_memory():
+    screen = gd.Screen([[1, -0.5]], ["a", "b"], ["x"])
+    assert gd.label(screen, "fold-change").to_numpy().tolist() == [[1, 0]]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gbp_dist.errors import InputError
 from gbp_dist.metrics.comparison import Run
-from gbp_dist.outputs import Location, OutputFolder, replacing
+from gbp_dist.outputs import Location, OutputFolder, write_text
 from gbp_dist.store.folder import Folder
 from gbp_dist.workflows.fingerprint import fingerprint
 
@@ -46,8 +46,7 @@ class RunFolder:
             if self._fresh:
                 self.files.clear()
             self.files.path_for(_RUNS)
-            with replacing(self.files.path / _PLAN) as scratch:
-                scratch.write_text(json.dumps(self._plan, indent=1))
+            write_text(self.files.path / _PLAN, json.dumps(self._plan, indent=1))
 
     def _path(self, method: str, repeat: int) -> Path:
         assert self.files is not None
@@ -65,5 +64,4 @@ class RunFolder:
 
     def save(self, run: Run, key: str) -> None:
         if self.files is not None and run.status == "ok":
-            with replacing(self._path(run.method, run.repeat)) as scratch:
-                scratch.write_text(json.dumps({"key": key, "run": vars(run)}))
+            write_text(self._path(run.method, run.repeat), json.dumps({"key": key, "run": vars(run)}))

@@ -1,11 +1,8 @@
 """Other tools' scores in a benchmark, and the pairs on which they may fairly be judged."""
 
-import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 from gbp_dist import console
@@ -13,14 +10,15 @@ from gbp_dist.data.labels import Labels
 from gbp_dist.data.names import without
 from gbp_dist.data.scores import Scores
 from gbp_dist.data.splits import Split
-from gbp_dist.errors import InputError
+from gbp_dist.errors import InputError, refuse_unused
 from gbp_dist.metrics.comparison import Run
 from gbp_dist.metrics.evaluation import Cuts
-from gbp_dist.outputs import is_url, local_path, without_secrets
+from gbp_dist.outputs import is_path, is_url, local_path, without_secrets
 from gbp_dist.workflows.benchmarking.tasks import KEPT_SCORES
-from gbp_dist.workflows.evaluating import is_outside, open_known, open_scores, outside_notes
-from gbp_dist.workflows.fingerprint import fingerprint
+from gbp_dist.workflows.fingerprint import file_digest, fingerprint
+from gbp_dist.workflows.inputs import open_known, open_scores
 from gbp_dist.workflows.matching import Matched, without_known, without_sources
+from gbp_dist.workflows.outside_checks import is_outside, outside_notes
 
 REPEAT = "{repeat}"
 
@@ -39,12 +37,8 @@ def _named(scores: Any) -> list[tuple[str, Any]]:
     return pairs
 
 
-def _is_path(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike)
-
-
 def _per_split(source: Any) -> bool:
-    return isinstance(source, list | tuple) or (_is_path(source) and REPEAT in os.fspath(source))
+    return isinstance(source, list | tuple) or (is_path(source) and REPEAT in os.fspath(source))
 
 
 class OutsideTools:
@@ -62,8 +56,8 @@ class OutsideTools:
         self._sources = _named(scores)
         self.names = [name for name, _ in self._sources]
         given = {"known": known is not None, "label_free": label_free, "subset": subset} | reading
-        if not self.names and (unused := [option for option, value in given.items() if value]):
-            raise InputError(f"--{unused[0].replace('_', '-')} would have no effect: no --scores were given.")
+        if not self.names:
+            refuse_unused((option for option, value in given.items() if value), "no --scores were given")
         self._subset, self._reading, self._repeats = subset, reading, repeats or []
         self.known = open_known(known)
         self._single: dict[str, Scores] = {}
@@ -86,37 +80,39 @@ class OutsideTools:
                 f"{name} has scores for each split, so give --splits: the folder from `gbp-dist split` "
                 "that it trained on."
             )
-        if not _is_path(source) and len(source) <= max(self._repeats):
+        if not is_path(source) and len(source) <= max(self._repeats):
             raise InputError(f"{name} has {len(source)} sets of scores, but there are more splits.")
         for repeat in self._repeats:
             file = self._source(source, repeat)
-            if _is_path(file) and not is_url(file) and not local_path(file).exists():
+            if is_path(file) and not is_url(file) and not local_path(file).exists():
                 raise InputError(f"{name} has no scores for split {repeat}: {file} does not exist.")
 
     @staticmethod
     def _source(source: Any, repeat: int) -> Any:
         if not _per_split(source):
             return source
-        return os.fspath(source).replace(REPEAT, str(repeat)) if _is_path(source) else source[repeat]
+        return os.fspath(source).replace(REPEAT, str(repeat)) if is_path(source) else source[repeat]
 
     def _each(self, source: Any) -> list[Any]:
         return [self._source(source, repeat) for repeat in self._repeats] if _per_split(source) else [source]
 
     def _open(self, name: str, source: Any) -> Scores:
-        with _blaming(name):
+        try:
             return open_scores(source, **self._reading, strict=False)
+        except InputError as error:
+            raise InputError(f"--scores {name}: {error}") from error
 
     @property
     def paths(self) -> list[str]:
         return [
-            os.fspath(file) for _, source in self._sources for file in self._each(source) if _is_path(file)
+            os.fspath(file) for _, source in self._sources for file in self._each(source) if is_path(file)
         ]
 
     @property
     def facts(self) -> dict[str, list[str]]:
         """What was read, for the report."""
         return {
-            f"Scores of {name}": [without_secrets(os.fspath(source)) if _is_path(source) else "From memory."]
+            f"Scores of {name}": [without_secrets(os.fspath(source)) if is_path(source) else "From memory."]
             for name, source in self._sources
         }
 
@@ -126,7 +122,7 @@ class OutsideTools:
         for name, source in self._sources:
             for repeat, item in zip(self._repeats or [0], self._each(source), strict=False):
                 key = f"--scores {name}" + (f" for split {repeat}" if _per_split(source) else "")
-                if _is_path(item) and not is_url(item) and local_path(item).is_file():
+                if is_path(item) and not is_url(item) and local_path(item).is_file():
                     found[key] = fingerprint(file_digest(local_path(item)), self._reading)
                     continue
                 with console.quietly():
@@ -158,19 +154,6 @@ class OutsideTools:
                 test = matched.truth if is_outside(scores) else matched.judged()
                 left_out += matched.left_out
         return test.reindex(test.labelled_sources), left_out
-
-
-@contextmanager
-def _blaming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"--scores {name}: {error}") from error
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def judge_tool(name: str, repeat: int, scores: Scores, split: Split, cuts: Cuts, workers: int) -> Run:

@@ -1,19 +1,18 @@
 """The splits of a benchmark: made here from a screen or labels, or read from the user's folder."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from gbp_dist.data.labels import Labels
 from gbp_dist.data.screen import Screen
 from gbp_dist.data.splits import Split
-from gbp_dist.errors import InputError
-from gbp_dist.outputs import local_path, without_secrets
-from gbp_dist.workflows.benchmarking.outside import file_digest
-from gbp_dist.workflows.evaluating import open_labels
-from gbp_dist.workflows.fingerprint import fingerprint
-from gbp_dist.workflows.labelling import as_screen
+from gbp_dist.errors import InputError, option_flag, refuse_unused
+from gbp_dist.outputs import is_path, local_path, without_secrets
+from gbp_dist.workflows.fingerprint import file_digest, fingerprint
+from gbp_dist.workflows.inputs import open_inputs, open_panel
 from gbp_dist.workflows.splitting import iter_splits, read_split
 
 REPEATS = 10
@@ -33,10 +32,6 @@ class Splits:
     facts: dict[str, list[str]]
 
 
-def flag(keyword: str) -> str:
-    return "--" + keyword.replace("_", "-")
-
-
 def described(thing: Screen | Labels) -> list[str]:
     """Where it came from, its size, and what its reader said."""
     size = repr(thing).partition("(")[2].removesuffix(")")
@@ -45,31 +40,27 @@ def described(thing: Screen | Labels) -> list[str]:
     return [*([] if told else [f"{origin}: {size}."]), *thing.notes]
 
 
-def _listed(value: Any) -> Any:
-    """A list of names by its content, whether or not it is in a file."""
-    if isinstance(value, str | os.PathLike):
-        from gbp_dist.readers import read_names
-
-        value = read_names(value)
-    return None if value is None else sorted(map(str, value))
-
-
 def made_splits(
     screen: Any, labels: Any, repeats: int | None, seed: int, workers: int, options: dict[str, Any]
 ) -> Splits:
+    from gbp_dist.readers import read_names
+
     options = _SPLIT_DEFAULTS | options
-    inputs: dict[str, Any] = {
-        "screen": None if screen is None else as_screen(screen, ratios=options.get("rule") == "fold-change"),
-        "labels": None if labels is None else open_labels(labels, options.pop("threshold", None)),
-    }
+    labelling = {option: options.pop(option, None) for option in _LABEL_OPTIONS}
+    screen, labels, labelling = open_inputs(screen, labels, labelling)
+    options |= labelling
+    for option, read in (("background", read_names), ("panel", open_panel)):
+        if option in options:
+            options[option] = read(options[option])
+    inputs = {"screen": screen, "labels": labels}
     count = REPEATS if repeats is None else repeats
     splits = iter_splits(**inputs, repeats=count, seed=seed, workers=workers, **options)
     values = {option: options.get(option) for option in SPLIT_OPTIONS}
-    values |= {option: _listed(values[option]) for option in ("background", "panel")}
+    values |= {option: sorted(names) for option, names in values.items() if isinstance(names, np.ndarray)}
     plan = {f"the {name}": fingerprint(value) for name, value in inputs.items()}
-    plan |= {flag(option): fingerprint(value) for option, value in values.items()}
+    plan |= {option_flag(option): fingerprint(value) for option, value in values.items()}
     facts = {name.capitalize(): described(value) for name, value in inputs.items() if value is not None}
-    if labels is not None and inputs["labels"].held_out is not None:
+    if labels is not None and labels.held_out is not None:
         facts["Splits"] = ["The one that came with the labels."]
     else:
         facts["Splits"] = [
@@ -82,9 +73,8 @@ def made_splits(
 
 def given_splits(splits: Any, repeats: int | None, options: dict[str, Any]) -> Splits:
     """The first ``repeats`` (by default all) of a folder from ``split``, or of a list of ``Split``."""
-    if options:
-        raise InputError(f"{flag(next(iter(options)))} would have no effect: --splits gives the splits.")
-    if isinstance(splits, str | os.PathLike):
+    refuse_unused(options, "--splits gives the splits")
+    if is_path(splits):
         folder = local_path(splits)
         numbers = sorted(int(path.name) for path in folder.glob("*/") if path.name.isdecimal())
         origin = str(folder)

@@ -10,19 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 from gbp_dist import console
 from gbp_dist.engines import Computing
-from gbp_dist.errors import InputError, nearest
+from gbp_dist.errors import InputError, nearest, option_flag
 from gbp_dist.graph.transitivity import transitivity
 from gbp_dist.metrics.comparison import Findings, Run, standings, terminal_table
 from gbp_dist.metrics.evaluation import Cuts, left_out_text
-from gbp_dist.outputs import Location, OutputFolder, replacing, without_secrets
+from gbp_dist.outputs import Location, OutputFolder, is_path, path_of, without_secrets, write_text
 from gbp_dist.version import build
 from gbp_dist.workflows.benchmarking.folder import RunFolder
 from gbp_dist.workflows.benchmarking.methods import Entrant, default_methods, entrants, refuse_repeated
 from gbp_dist.workflows.benchmarking.outside import OutsideTools
 from gbp_dist.workflows.benchmarking.runs import Contest
-from gbp_dist.workflows.benchmarking.splits import SPLIT_OPTIONS, described, flag, given_splits, made_splits
+from gbp_dist.workflows.benchmarking.splits import SPLIT_OPTIONS, described, given_splits, made_splits
 from gbp_dist.workflows.fingerprint import fingerprint
-from gbp_dist.workflows.labelling import path_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,7 +69,7 @@ def _python_call(arguments: dict[str, Any]) -> str:
             return f"[{', '.join(map(text, value))}]"
         if isinstance(value, dict):
             return "{" + ", ".join(f"{key!r}: {text(item)}" for key, item in value.items()) + "}"
-        if isinstance(value, str | os.PathLike):
+        if is_path(value):
             return repr(without_secrets(os.fspath(value)))
         return repr(value) if isinstance(value, int | float | None) else "..."
 
@@ -107,8 +106,7 @@ def _write(benchmark: Benchmark, folder: OutputFolder) -> None:
     page = benchmark_page(benchmark.findings)
     files = {f"figures/{name}.svg": svg for name, svg in page.figures.items()} | {"report.html": page.html}
     for name, text in files.items():
-        with replacing(folder.path_for(name)) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+        write_text(folder.path_for(name), text)
     console.note(f"The report is {folder.path / 'report.html'}")
 
 
@@ -189,7 +187,7 @@ def benchmark(
             settings |= {"gene_features": features} | {
                 option: tuning.get(option) for option in METHOD_OPTIONS
             }
-            plan = {flag(option): fingerprint(value) for option, value in settings.items()}
+            plan = {option_flag(option): fingerprint(value) for option, value in settings.items()}
             folder.compare(source.plan | plan | outside.digests() | {"the version of gbp-dist": build()})
         by_name = {entrant.method.name: entrant for entrant in chosen}
         contest = Contest(by_name, outside, cuts, seed, features, computing, folder)
