@@ -5,7 +5,10 @@ from types import CodeType
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from gbp_dist.data.labels import Labels
+from gbp_dist.data.screen import Screen
 from gbp_dist.methods.base import Method
 from gbp_dist.methods.user import UserMethod
 from gbp_dist.workflows.fingerprint import fingerprint
@@ -42,6 +45,12 @@ def _described(value: Any, home: str | None, seen: set[int]) -> Any:
     if isinstance(value, list | tuple):
         return parts(*value)
     # The repr of a table or a long array is cut short, so those go in whole.
+    if isinstance(value, Labels | Screen):
+        return value
+    if sparse.issparse(value):
+        return value.shape, sparse.csr_array(value)
+    if hasattr(value, "__array__") and isinstance(axes := getattr(value, "axes", None), list):  # pandas
+        return [np.asarray(part) for part in (value, *axes)]
     return np.asarray(value) if hasattr(value, "__array__") else repr(value)
 
 
