@@ -12,7 +12,7 @@ import numpy as np
 
 import gbp_dist as gd
 from benchmarks import harness
-from gbp_dist.engines import open_engine
+from gbp_dist.engines import Computing
 from gbp_dist.writers import write_labels, write_screen
 from tests.hermetic import isolate
 
@@ -22,7 +22,7 @@ ENGINES = ("local", "ray", "dask")
 @contextmanager
 def started(name: str, workers: int) -> Iterator[Any]:
     """A value for ``engine=`` whose processes outlast many runs."""
-    with open_engine(name, workers=workers) as runner:
+    with Computing.of(name, workers=workers).open() as runner:
         yield getattr(runner.engine, "client", name)
 
 
@@ -67,7 +67,7 @@ def overheads(small: bool) -> None:
     """The figures behind the projection to many workers. Driver and workers share this machine's cores."""
     n_tasks, shared = (50, np.ones(1000)) if small else (2_000, np.ones(25_000_000))
     for name in ENGINES[1:]:
-        with open_engine(name, workers=2) as runner:
+        with Computing.of(name, workers=2).open() as runner:
 
             def work(value: np.ndarray, count: int) -> float:
                 return harness.seconds(lambda: list(runner.map("", operator.getitem, value, range(count))))

@@ -21,6 +21,11 @@ class RunError(RuntimeError):
     """The input was sound but the work failed; the command exits 1."""
 
 
+def explained(error: BaseException) -> str:
+    """Our own message as it is, and any other after its type."""
+    return str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
+
+
 def examples(names: Collection[object], most: int = 5) -> str:
     """The first few of ``names``, and how many more there are."""
     shown = ", ".join(str(name) for name in islice(names, most))

@@ -4,6 +4,7 @@ import click
 
 from gbp_dist.cli import options
 from gbp_dist.cli.options import Options, choice, flag, group, value
+from gbp_dist.errors import InputError
 
 listing = group(
     "listing",
@@ -30,7 +31,6 @@ def command(
     result: str, n: int | None, out: str | None, form: str, overwrite: bool, listing: Options
 ) -> None:
     """List the best predictions of a result."""
-    from gbp_dist.errors import InputError
     from gbp_dist.outputs import check_file
     from gbp_dist.workflows.result import open_result
     from gbp_dist.workflows.top import top_tables

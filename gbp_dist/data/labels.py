@@ -36,6 +36,11 @@ def _as_codes(values: ArrayLike) -> Codes:
     return array.astype(np.int8, copy=False)
 
 
+def hidden(codes: Codes, where: NDArray[np.bool_]) -> Codes:
+    """``codes``, unknown at ``where``. Unknown has all bits set, so an "or" does it with no branch."""
+    return codes | -where.view(np.int8)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Labels:
     """Sources x targets, each pair 1 (yes), 0 (no) or -1 (unknown). Make one with a ``from_`` method.

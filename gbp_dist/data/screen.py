@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from gbp_dist.data.blocks import row_slices
@@ -142,7 +143,7 @@ class Screen:
         for rows in row_slices(*self.shape, cells):
             yield rows, self.read(rows)
 
-    def take(self, rows: Index) -> "Screen":
+    def take(self, rows: Index | NDArray[np.bool_]) -> "Screen":
         """The screen of those samples alone. ``rows`` holds their numbers, or is a mask."""
         every = np.arange(self.shape[0])
         rows = every[rows]
@@ -154,7 +155,7 @@ class Screen:
 
     def keep(self, sources: Iterable[str]) -> "Screen":
         """The screen of the controls and the samples that perturb one of ``sources``."""
-        return self.take(np.flatnonzero(positions(self.perturbations, union(CONTROL, sources)) >= 0))
+        return self.take(positions(self.perturbations, union(CONTROL, sources)) >= 0)
 
     def select(self, genes: Iterable[str]) -> "Screen":
         """The screen of those measured genes, in that order, with every sample."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gbp_dist.data.labels import NO, UNKNOWN, Labels
+from gbp_dist.data.labels import NO, UNKNOWN, Labels, hidden
 from gbp_dist.data.names import Index, Names, as_names, union
 from gbp_dist.data.screen import Screen
 from gbp_dist.errors import InputError
@@ -84,10 +84,7 @@ def _side(labels: Labels, coin: PairCoin, training: bool) -> Labels:
         offsets.data[coin.trains(rows, offsets.indices) != training] = 0
         offsets.eliminate_zeros()
         return replace(labels, offsets=offsets)
-    # Unknown is -1, all bits set, so an "or" hides a label with no branch for each pair.
-    blocks = (
-        block | -(coin.trains(rows[:, None]) != training).view(np.int8) for rows, block in labels.row_blocks()
-    )
+    blocks = (hidden(block, coin.trains(rows[:, None]) != training) for rows, block in labels.row_blocks())
     return Labels.from_blocks(blocks, labels.sources, labels.targets, origin=labels.origin)
 
 

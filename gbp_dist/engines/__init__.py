@@ -15,7 +15,7 @@ from gbp_dist.resources import memory_budget, worker_count
 
 ENGINES = {"local": "threads", "ray": "ray_tasks", "dask": "dask_futures"}
 
-__all__ = ["ENGINES", "Computing", "Runner", "open_engine"]
+__all__ = ["ENGINES", "Computing", "Runner"]
 
 
 def _seconds(wait: float | str | None) -> float:
@@ -62,10 +62,3 @@ class Computing:
         connect = import_module(f"gbp_dist.engines.{ENGINES[self.engine]}").connect
         with connect(self.address, self.workers, self.memory) as engine, one_blas_thread():
             yield Runner(engine, self.workers, self.memory, self.wait)
-
-
-@contextmanager
-def open_engine(*arguments: Any, **options: Any) -> Iterator[Runner]:
-    """``Computing.of(...).open()``."""
-    with Computing.of(*arguments, **options).open() as runner:
-        yield runner

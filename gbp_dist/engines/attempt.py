@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gbp_dist.blas import one_blas_thread
-from gbp_dist.errors import InputError, RunError
+from gbp_dist.errors import InputError, RunError, explained
 from gbp_dist.version import build
 
 
@@ -23,9 +23,8 @@ class Failure:
 
     @classmethod
     def of(cls, error: Exception) -> "Failure":
-        ours = isinstance(error, InputError | RunError)
         return cls(
-            message=str(error) if ours else f"{type(error).__name__}: {error}",
+            message=explained(error),
             trace="".join(traceback.format_exception(error)),
             host=socket.gethostname(),
             bad_input=type(error) if isinstance(error, InputError) else None,

@@ -26,13 +26,6 @@ def shown(value: float | None, form: str = ".3f") -> str:
     return "undefined" if value is None or math.isnan(value) else format(value, form)
 
 
-def strict(value: Any) -> Any:
-    """``value`` with None for each number that JSON cannot hold."""
-    if isinstance(value, dict):
-        return {key: strict(item) for key, item in value.items()}
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def left_out_text(counts: dict[str, int]) -> str:
     """The counts of pairs that were not judged, by reason."""
     return "; ".join(f"{counts[key]:,} {why}" for key, why in LEFT_OUT.items() if counts.get(key)) or "none"
@@ -123,7 +116,9 @@ class Evaluation:
 
     def to_dict(self) -> dict[str, Any]:
         """The metrics and counts as JSON values; undefined is None."""
-        return strict({f.name: getattr(self, f.name) for f in fields(self) if f.repr})
+        values = {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
+        undefined = (name for name, x in values.items() if isinstance(x, float) and not math.isfinite(x))
+        return values | dict.fromkeys(undefined)
 
     def roc(self) -> tuple[np.ndarray, np.ndarray]:
         """The false- and true-positive rates at every corner of the ROC curve."""

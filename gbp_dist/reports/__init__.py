@@ -1,1 +1,1 @@
-"""Figures, and the HTML pages that hold them."""
+"""Verdicts in words, figures, and the HTML pages that hold both."""

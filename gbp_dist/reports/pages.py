@@ -11,10 +11,11 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from gbp_dist.data.names import Names
-from gbp_dist.metrics.comparison import BASELINE, Findings, Standing, headline, interval_text, void_splits
+from gbp_dist.metrics.comparison import BASELINE, Findings, Standing
 from gbp_dist.metrics.evaluation import Cuts, shown
 from gbp_dist.reports.drawing import as_svg, styles
 from gbp_dist.reports.figures import MethodFigures, heat_map, indegrees
+from gbp_dist.reports.verdicts import headline, interval_text, void_splits
 from gbp_dist.version import __version__
 
 

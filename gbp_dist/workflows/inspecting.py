@@ -6,9 +6,11 @@ from statistics import median_low
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from gbp_dist import console
 from gbp_dist.data.labels import Labels
+from gbp_dist.data.names import without
 from gbp_dist.data.scores import Scores
 from gbp_dist.data.screen import LazyRows, Screen
 from gbp_dist.errors import InputError, examples
@@ -117,15 +119,8 @@ def _methods(labels: Labels, screen: Screen | None) -> dict[str, str | None]:
 
 def _screen(screen: Screen) -> Inspection:
     replicates = [len(rows) for rows in screen.groups.values()] or [0]
-    values, measured = screen.values, set(screen.genes)
-    unmeasured = [source for source in screen.sources if source not in measured]
-    storage = (
-        "in the file"
-        if isinstance(values, LazyRows)
-        else "dense"
-        if isinstance(values, np.ndarray)
-        else "sparse"
-    )
+    values, unmeasured = screen.values, without(screen.sources, screen.genes)
+    storage = "in the file" if isinstance(values, LazyRows) else "sparse" if issparse(values) else "dense"
     facts = {
         "samples": screen.shape[0],
         "controls": len(screen.controls),
@@ -137,7 +132,7 @@ def _screen(screen: Screen) -> Inspection:
         "values": storage + (", log2 ratios" if screen.ratios else ""),
     }
     notes = [note for note in screen.notes if " samples x " not in note]
-    if unmeasured:
+    if len(unmeasured):
         notes.append(f"Perturbed but not measured, and still given a row: {examples(unmeasured)}.")
     methods: dict[str, str | None] = {}
     if isinstance(values, LazyRows) or values.size > LARGEST_LABELLED:

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from gbp_dist import console
 from gbp_dist.data.labels import Divided, Labels
 from gbp_dist.data.names import Index, Names, as_names, positions, without
@@ -24,7 +22,7 @@ from gbp_dist.workflows.inputs import open_panel, perturbations_in, screen_to_la
 
 def samples_of(screen: Screen, sources: Iterable[str]) -> Screen:
     """The screen of the samples that perturb ``sources``, with no controls."""
-    return screen.take(np.flatnonzero(positions(screen.perturbations, sources) >= 0))
+    return screen.take(positions(screen.perturbations, sources) >= 0)
 
 
 def _panel(screen: Screen, panel: Any) -> Screen:

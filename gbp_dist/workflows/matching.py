@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from gbp_dist.data.blocks import row_slices
-from gbp_dist.data.labels import UNKNOWN, Codes, Labels
+from gbp_dist.data.labels import UNKNOWN, Codes, Labels, hidden
 from gbp_dist.data.names import positions
 from gbp_dist.data.scores import Scores
 from gbp_dist.errors import InputError, examples
@@ -19,8 +19,7 @@ _BAND_CELLS = 1 << 21
 def _less(truth: Labels, told: Labels) -> Labels:
     """``truth`` with every pair unknown that ``told`` labels."""
     told = told.reindex(truth.sources, truth.targets)
-    # Unknown is -1, all bits set, so an "or" hides a label with no branch for each pair.
-    blocks = (codes | -(told.rows(rows) != UNKNOWN).view(np.int8) for rows, codes in truth.row_blocks())
+    blocks = (hidden(codes, told.rows(rows) != UNKNOWN) for rows, codes in truth.row_blocks())
     return Labels.from_blocks(blocks, truth.sources, truth.targets)
 
 
@@ -39,11 +38,9 @@ def without_known(truth: Labels, known: Sequence[Labels]) -> tuple[Labels, Count
 def without_sources(truth: Labels, sources: Iterable[str]) -> tuple[Labels, int]:
     """``truth`` less those rows, and how many labels they held."""
     kept = positions(truth.sources, sources) < 0
-    return (
-        (truth, 0)
-        if kept.all()
-        else (truth.reindex(truth.sources[kept]), int(truth.known_counts(1)[~kept].sum()))
-    )
+    if kept.all():
+        return truth, 0
+    return truth.reindex(truth.sources[kept]), int(truth.known_counts(1)[~kept].sum())
 
 
 def scored_part(truth: Labels, scores: Scores, subset: bool, what: str = "the scores") -> tuple[Labels, int]:

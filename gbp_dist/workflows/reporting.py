@@ -55,14 +55,32 @@ def _training_labels(result: Result) -> Labels | None:
     return Labels.from_blocks(blocks, result.sources, result.targets)
 
 
-def _baseline(train: Labels, pairs: Labels) -> ModelScores:
+def _baseline(train: Labels, pairs: Labels) -> Matched:
+    """OIP's scores of the ``pairs`` that the result is judged on."""
     train = train.off_diagonal()
     model = TargetRates.from_labels(train)
     if train.n_positive == train.n_known:  # A list of positives: the other pairs trained as no.
         model = replace(
             model, targets=train.targets, rates=train.positive_counts(0).astype(np.float32), overall=0
         )
-    return ModelScores(model, pairs.sources, pairs.targets, train, pairs.sources[:0])
+    scores = ModelScores(model, pairs.sources, pairs.targets, train, pairs.sources[:0])
+    return Matched(scores, pairs, [], subset=False)
+
+
+def _with_truth(top: list[dict[str, Any]], truth: Labels) -> list[dict[str, Any]]:
+    labels = truth.block([pair["source"] for pair in top], [pair["target"] for pair in top]).diagonal()
+    return [
+        pair | {"truth": ("no", "yes", "unknown")[label]} for pair, label in zip(top, labels, strict=True)
+    ]
+
+
+def _facts(result: Result) -> dict[str, list[str]]:
+    options = ", ".join(f"{key}={value}" for key, value in result.attrs["options"].items())
+    return {
+        "Result": [without_secrets(result.path or "In memory.")],
+        "Method": [f"{result.method} ({options}); seed {result.attrs['seed']}.", *result.notes],
+        "Samples seen": [f"Those of {len(result.seen):,} perturbations."] if len(result.seen) else [],
+    }
 
 
 def report(
@@ -92,12 +110,7 @@ def report(
     path = check_file(out, [result.path, path_of(truth), path_of(known)], overwrite)
     best = result.top(n=_HEAT_PAIRS, quiet=True)
     top = best.head(TOP_PAIRS).to_dict("records")
-    options = ", ".join(f"{key}={value}" for key, value in result.attrs["options"].items())
-    facts = {
-        "Result": [without_secrets(result.path or "In memory.")],
-        "Method": [f"{result.method} ({options}); seed {result.attrs['seed']}.", *result.notes],
-        "Samples seen": [f"Those of {len(result.seen):,} perturbations."] * bool(len(result.seen)),
-    }
+    facts = _facts(result)
     ranked: list[Standing] = []
     judged = ""
     if truth is not None:
@@ -106,16 +119,16 @@ def report(
             evaluation, matched = judge(result, truth, known, subset, cuts, kept, threads, jackknife=True)
         pairs, lines = matched.judged(), evaluation.table()
         runs = [Run.of(result.method, 0, evaluation)]
-        if result.method != BASELINE and (train := _training_labels(result) or known) is not None:
-            beside = Matched(_baseline(train, pairs), pairs, [], subset=False)
-            runs.append(Run.of(BASELINE, 0, beside.judge(cuts, kept, threads, jackknife=True)))
-        elif result.method != BASELINE:
-            facts["OIP"] = ["Not shown: the result lacks the training rows. Give those labels as --known."]
-        ranked = standings(runs)
-        labels = pairs.block([pair["source"] for pair in top], [pair["target"] for pair in top]).diagonal()
-        top = [
-            pair | {"truth": ("no", "yes", "unknown")[label]} for pair, label in zip(top, labels, strict=True)
-        ]
+        if result.method != BASELINE:
+            if (train := _training_labels(result) or known) is None:
+                facts["OIP"] = [
+                    "Not shown: the result lacks the training rows. Give those labels as --known."
+                ]
+            else:
+                runs.append(
+                    Run.of(BASELINE, 0, _baseline(train, pairs).judge(cuts, kept, threads, jackknife=True))
+                )
+        ranked, top = standings(runs), _with_truth(top, pairs)
         judged = f"Pairs judged: {lines['Pairs judged']}. Left out: {lines['Pairs left out']}."
         facts["Truth"] = [without_secrets(truth.origin or "From memory."), *truth.notes, *evaluation.notes]
     page = result_page(

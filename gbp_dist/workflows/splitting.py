@@ -41,7 +41,7 @@ def _divide_screen(plan: Labelling, by: str, background: Names, draw: Draw) -> S
         test = plan.run(sources, next(references), lambda row: ~coin.trains(row))
     kept = positions(screen.perturbations, [*seen, *background]) >= 0
     kept[controls[0]] = True
-    return Split(train, test, screen.take(kept.nonzero()[0]) if kept.any() else None, background)
+    return Split(train, test, screen.take(kept) if kept.any() else None, background)
 
 
 def _with_screen(train: Labels, test: Labels, screen: Screen | None, seen: Names, background: Names) -> Split:

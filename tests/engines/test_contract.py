@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gbp_dist as gd
-from gbp_dist.engines import attempt, open_engine, runner
+from gbp_dist.engines import Computing, attempt, runner
 from tests import scripted
 
 on_a_cluster = pytest.mark.parametrize("engine", ["ray", "dask"], indirect=True)
@@ -15,53 +15,53 @@ on_a_cluster = pytest.mark.parametrize("engine", ["ray", "dask"], indirect=True)
 
 def test_outputs_come_in_order_or_with_their_keys(engine):
     values = np.arange(20) ** 2
-    with open_engine(engine) as opened:
+    with Computing.of(engine).open() as opened:
         assert list(opened.map("stage", scripted.pick, values, range(20))) == list(values)
         assert dict(opened.unordered("stage", scripted.pick, values, [7, 3])) == {7: 49, 3: 9}
         assert list(opened.map("stage", scripted.pick, values, [])) == []
 
 
 def test_blas_has_one_thread_in_a_task(engine):
-    with open_engine(engine) as opened:
+    with Computing.of(engine).open() as opened:
         assert list(opened.map("stage", scripted.blas_threads, None, [0])) == [{1}]
 
 
 def test_a_failed_task_stops_the_run_with_its_key_and_error(engine):
     message = r"Task 9 of 'stage' failed on .*IndexError: list index out of range"
-    with open_engine(engine) as opened, pytest.raises(gd.RunError, match=message) as caught:
+    with Computing.of(engine).open() as opened, pytest.raises(gd.RunError, match=message) as caught:
         list(opened.map("stage", scripted.pick, [0, 1], [1, 9]))
     assert "in pick" in str(caught.value.__cause__)
 
 
 def test_bad_input_found_by_a_task_keeps_its_type(engine):
-    with open_engine(engine) as opened, pytest.raises(gd.InputError, match="smaller --q"):
+    with Computing.of(engine).open() as opened, pytest.raises(gd.InputError, match="smaller --q"):
         list(opened.map("stage", scripted.refuse, None, [0]))
 
 
 def test_a_worker_of_another_version_is_refused(engine, monkeypatch):
     monkeypatch.setattr(runner, "build", lambda: "0.0.1")
     message = f"worker runs gbp-dist {attempt.build()}, but the driver runs 0.0.1".replace("+", r"\+")
-    with open_engine(engine) as opened, pytest.raises(gd.RunError, match=message):
+    with Computing.of(engine).open() as opened, pytest.raises(gd.RunError, match=message):
         list(opened.map("stage", scripted.pick, [0], [0]))
 
 
 @on_a_cluster
 def test_a_task_whose_worker_dies_is_run_again(engine, tmp_path):
-    with open_engine(engine) as opened:
+    with Computing.of(engine).open() as opened:
         assert list(opened.map("stage", scripted.die, (tmp_path, 1), [5])) == [5]
     assert scripted.calls(tmp_path, "try5") == 2
 
 
 def test_retries_are_bounded(ray_cluster, tmp_path, monkeypatch):
     monkeypatch.setattr(runner, "ATTEMPTS", 2)
-    with open_engine("ray") as opened, pytest.raises(gd.RunError, match="lost its worker 2 times"):
+    with Computing.of("ray").open() as opened, pytest.raises(gd.RunError, match="lost its worker 2 times"):
         list(opened.map("stage", scripted.die, (tmp_path, 99), [0]))
     assert scripted.calls(tmp_path, "try0") == 2
 
 
 def test_a_task_that_no_node_can_hold_ends_the_wait_with_both_figures(ray_cluster, capsys):
     message = r"No task started or ended for 2.5 s.*1 core and 5 TB.*offers 2 cores"
-    with open_engine("ray", wait=2.5) as opened, pytest.raises(gd.RunError, match=message):
+    with Computing.of("ray", wait=2.5).open() as opened, pytest.raises(gd.RunError, match=message):
         list(opened.map("stage", scripted.pick, [0], [0], memory=5 * 10**12))
     assert "Waiting for workers" in capsys.readouterr().err
 
@@ -77,13 +77,13 @@ def test_the_memory_budget_limits_the_tasks_at_once(memory, expected):
         time.sleep(0.1)
         active.remove(key)
 
-    with open_engine(workers=4, memory=memory) as opened:
+    with Computing.of(workers=4, memory=memory).open() as opened:
         list(opened.map("stage", task, None, range(8), memory=600_000_000))
     assert max(most) == expected
 
 
 def test_a_live_client_stays_open(dask_client):
-    with open_engine(dask_client) as opened:
+    with Computing.of(dask_client).open() as opened:
         list(opened.map("stage", scripted.pick, [0], [0]))
     assert dask_client.submit(abs, -1).result() == 1
 
@@ -99,7 +99,7 @@ def test_a_live_client_stays_open(dask_client):
     ],
 )
 def test_bad_computing_options(options, message):
-    with pytest.raises(gd.InputError, match=message), open_engine(**options):
+    with pytest.raises(gd.InputError, match=message), Computing.of(**options).open():
         pass
 
 
@@ -109,5 +109,8 @@ def test_a_class_that_workers_cannot_import_is_reported_as_that(engine):
         def __reduce__(self):
             return __import__, ("no_such_module",)
 
-    with open_engine(engine) as opened, pytest.raises(gd.RunError, match=r"failed on .*no_such_module"):
+    with (
+        Computing.of(engine).open() as opened,
+        pytest.raises(gd.RunError, match=r"failed on .*no_such_module"),
+    ):
         list(opened.map("stage", scripted.pick, Unimportable(), [0]))

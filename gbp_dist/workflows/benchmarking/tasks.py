@@ -15,7 +15,7 @@ from gbp_dist.data.names import Index
 from gbp_dist.data.scores import Band
 from gbp_dist.data.screen import Screen
 from gbp_dist.data.splits import Split
-from gbp_dist.errors import InputError, RunError, TooLargeError, UnreadableError
+from gbp_dist.errors import InputError, TooLargeError, UnreadableError, explained
 from gbp_dist.methods.context import Context
 from gbp_dist.methods.user import UserMethod
 from gbp_dist.metrics.comparison import Run
@@ -58,8 +58,7 @@ class _TimedScores(ModelScores):
 
 
 def _screen_for(entrant: Entrant, split: Split) -> Screen | None:
-    background = split.background if len(split.background) else None
-    return visible(entrant.method, split.train, split.screen, background).screen
+    return visible(entrant.method, split.train, split.screen, split.background).screen
 
 
 def objection(entrant: Entrant, split: Split) -> str:
@@ -89,8 +88,7 @@ def _measured(job: Job, name: str, repeat: int) -> Run:
 
 
 def _unfinished(job: Job, name: str, repeat: int, error: BaseException) -> Run:
-    ours = isinstance(error, InputError | RunError)
-    reason = without_secrets(str(error) if ours else f"{type(error).__name__}: {error}")
+    reason = without_secrets(explained(error))
     refusal = TooLargeError if isinstance(job.entrants[name].method, UserMethod) else InputError
     skipped = isinstance(error, refusal) and not isinstance(error, UnreadableError)
     return Run(name, repeat, "skipped" if skipped else "failed", reason)

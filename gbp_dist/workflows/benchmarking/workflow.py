@@ -12,9 +12,10 @@ from gbp_dist import console
 from gbp_dist.engines import Computing
 from gbp_dist.errors import InputError, nearest, option_flag
 from gbp_dist.graph.transitivity import transitivity
-from gbp_dist.metrics.comparison import Findings, Run, standings, terminal_table
+from gbp_dist.metrics.comparison import Findings, Run, standings
 from gbp_dist.metrics.evaluation import Cuts, left_out_text
 from gbp_dist.outputs import Location, OutputFolder, is_path, path_of, without_secrets, write_text
+from gbp_dist.reports.verdicts import terminal_table
 from gbp_dist.version import build
 from gbp_dist.workflows.benchmarking.folder import RunFolder
 from gbp_dist.workflows.benchmarking.methods import Entrant, default_methods, entrants, refuse_repeated
@@ -97,6 +98,27 @@ def _check(options: dict[str, Any], time_limit: float | None) -> None:
         raise InputError(f"--time-limit is {time_limit}; give a number of seconds above 0.")
 
 
+def _findings(contest: Contest, runs: list[Run], facts: dict[str, list[str]], command: str) -> Findings:
+    """The verdicts of a finished contest, with a note on whatever limits those on other tools."""
+    outside = contest.outside
+    assert contest.first is not None
+    facts = facts | outside.facts
+    if outside.known is not None:
+        facts["Known to other tools"] = described(outside.known)
+    facts["Test pairs left out"] = [f"Over all splits: {left_out_text(contest.left_out)}."]
+    if outside.names and contest.left_out["seen"] + contest.left_out["known"]:
+        console.note(
+            "Every method is judged without the test pairs that a tool may have seen: "
+            f"{left_out_text(contest.left_out)}. A file for each {{repeat}} keeps them."
+        )
+    train = contest.first.off_diagonal()
+    findings = Findings(standings(runs), contest.cuts, facts, train, transitivity(train).notes, command)
+    for standing in findings.standings:
+        if standing.method in outside.names:
+            console.note(*(f"{standing.method}: {note}" for note in standing.notes))
+    return findings
+
+
 def _write(benchmark: Benchmark, folder: OutputFolder) -> None:
     from gbp_dist.reports.pages import benchmark_page
     from gbp_dist.writers import write_table
@@ -172,42 +194,18 @@ def benchmark(
         refuse_repeated([entrant.method.name for entrant in chosen] + outside.names)
         features = _gene_features(gene_features, chosen)
 
-        inputs = [
-            screen,
-            labels,
-            splits,
-            known,
-            gene_features,
-            options.get("background"),
-            options.get("panel"),
-        ]
+        inputs = [screen, labels, splits, known, gene_features, *map(options.get, ("background", "panel"))]
         folder = RunFolder(out, [*map(path_of, inputs), *outside.paths], overwrite)
         if out is not None:
             settings = {"seed": seed, "k": k, "max_fpr": max_fpr, "known": outside.known}
-            settings |= {"gene_features": features} | {
-                option: tuning.get(option) for option in METHOD_OPTIONS
-            }
+            settings |= {"gene_features": features} | dict.fromkeys(METHOD_OPTIONS) | tuning
             plan = {option_flag(option): fingerprint(value) for option, value in settings.items()}
             folder.compare(source.plan | plan | outside.digests() | {"the version of gbp-dist": build()})
         by_name = {entrant.method.name: entrant for entrant in chosen}
         contest = Contest(by_name, outside, cuts, seed, features, computing, folder)
         runs = contest.run(source.numbered, held)
 
-        assert contest.first is not None
-        facts = source.facts | outside.facts
-        if outside.known is not None:
-            facts["Known to other tools"] = described(outside.known)
-        facts["Test pairs left out"] = [f"Over all splits: {left_out_text(contest.left_out)}."]
-        if outside.names and contest.left_out["seen"] + contest.left_out["known"]:
-            console.note(
-                "Every method is judged without the test pairs that a tool may have seen: "
-                f"{left_out_text(contest.left_out)}. A file for each {{repeat}} keeps them."
-            )
-        train = contest.first.off_diagonal()
-        findings = Findings(standings(runs), cuts, facts, train, transitivity(train).notes, command)
-        for standing in findings.standings:
-            if standing.method in outside.names:
-                console.note(*(f"{standing.method}: {note}" for note in standing.notes))
+        findings = _findings(contest, runs, source.facts, command)
         made = Benchmark(runs, findings, None if folder.files is None else folder.files.path)
         if folder.files is not None:
             _write(made, folder.files)
