@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import gbp_dist as gd
@@ -62,3 +65,25 @@ def test_the_cgroup_limits_the_defaults(tmp_path, monkeypatch, membership, files
     monkeypatch.setattr(resources, "_CGROUP", tmp_path)
     monkeypatch.setattr(resources, "_MEMBERSHIP", tmp_path / "membership")
     assert (resources.worker_count(), resources.memory_budget()) == (1, 1_000_000)
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("from gbp_dist.cli.main import cli; cli(['--help'], standalone_mode=False)", {"numpy", "polars"}),
+        ("import gbp_dist.workflows.benchmarking.tasks", {"polars", "pandas", "zarr", "matplotlib"}),
+    ],
+    ids=["help", "a benchmark's worker"],
+)
+def test_heavy_imports_stay_off_paths_that_do_not_need_them(code, unwanted):
+    command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
+    loaded = set(subprocess.check_output(command, text=True).splitlines()[-1].split())
+    assert "gbp_dist" in loaded and not loaded & unwanted
+
+
+def test_what_calls_give_back_has_a_public_type(halves):
+    result = gd.predict(halves.train, method="oip")
+    assert isinstance(halves, gd.Split)
+    assert isinstance(gd.evaluate(result, halves.test), gd.Evaluation)
+    assert isinstance(gd.inspect(result), gd.Inspection)
+    assert isinstance(gd.predict(halves.train, method="oip", dry_run=True), gd.Estimate)
