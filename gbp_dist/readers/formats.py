@@ -1,16 +1,14 @@
 """Open any source of rows and columns as a table. Each format's library loads only when it is needed."""
 
-import io
 from dataclasses import replace
 from typing import Any
 
-import polars as pl
-
-from gbp_dist.errors import InputError, examples
-from gbp_dist.readers.files import File, is_instance, optional, reading
+from gbp_dist.errors import InputError
+from gbp_dist.readers.files import File, is_instance, reading
 from gbp_dist.readers.limits import MAX_COLUMNS, MAX_PAIRS, check_count, check_memory
 from gbp_dist.readers.table import Table
 from gbp_dist.readers.text_table import TextTable
+from gbp_dist.readers.workbook import sheet_as_text
 
 
 def is_frame(source: object) -> bool:
@@ -31,7 +29,7 @@ def open_table(source: Any) -> Table:
     if file.format == "text":
         return TextTable(file)
     if file.format == "excel":
-        return TextTable(replace(file, piped=_sheet_as_text(file)), separator="\t")
+        return TextTable(replace(file, piped=sheet_as_text(file)), separator="\t")
     if file.format == "parquet":
         return _parquet(file)
     what = {"zarr": "a folder", "h5ad": "an HDF5 file"}.get(file.format, "an R file")
@@ -55,37 +53,3 @@ def _parquet(file: File) -> Table:
         check_memory(file.name, 8 * n_rows * n_columns, "Give a part of it, or a screen as h5ad.")
         frame = stored.read().to_pandas(strings_to_categorical=True)
     return _frame_table(frame, file.name, file.origin)
-
-
-def _sheet_as_text(file: File) -> bytes:
-    """A workbook's table as TSV, so that titles and blank rows are handled as in any other file."""
-    fastexcel = optional("fastexcel", "excel", "a workbook")
-    if file.origin.lower().endswith(".zip"):
-        raise InputError(f"{file.name} is a zip archive. Unpack it, and give the table inside.")
-    with reading(file.name):
-        book = fastexcel.read_excel(file.read())
-        sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
-        tables = [
-            sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1 and sheet.visible == "visible"
-        ]
-        if len(tables) > 1:
-            raise InputError(
-                f"{file.name} has tables on several sheets: {examples([sheet.name for sheet in tables])}. "
-                "Save the one to read as a file of its own."
-            )
-        sheet = (tables or sheets)[0]
-        if not sheet.height:
-            return b""
-        words = pl.concat(sheet.to_polars().get_columns())
-        numbers = pl.concat(
-            book.load_sheet(sheet.name, header_row=None, dtypes="float").to_polars().get_columns()
-        )
-    # As text, fastexcel rounds a number to nine decimals, which would turn small p-values into 0.
-    rounded = words.str.contains(r"^-?\d+(\.\d+)?$") & (numbers != words.cast(pl.Float64, strict=False))
-    cells = numbers.cast(pl.String).zip_with(rounded.fill_null(False), words)
-    columns = {
-        str(i): cells.slice(start, sheet.height) for i, start in enumerate(range(0, len(cells), sheet.height))
-    }
-    text = io.BytesIO()
-    pl.DataFrame(columns).write_csv(text, separator="\t", include_header=False)
-    return text.getvalue()

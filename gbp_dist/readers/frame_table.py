@@ -7,7 +7,8 @@ import pandas as pd
 import polars as pl
 
 from gbp_dist.errors import InputError
-from gbp_dist.readers.cells import Column, NotANumberError, to_numbers, unescaped
+from gbp_dist.readers.cells import NotANumberError, to_numbers, unescaped
+from gbp_dist.readers.columns import Column
 from gbp_dist.readers.table import HEAD_ROWS, Block, Table
 
 _BLOCK_CELLS = 1 << 24

@@ -9,9 +9,10 @@ from gbp_dist.console import note
 from gbp_dist.data.gene_features import GeneFeatures
 from gbp_dist.data.names import Names, union, unique_names
 from gbp_dist.errors import InputError
-from gbp_dist.readers.cells import folded, gene_names, unescaped
+from gbp_dist.readers.cells import folded, unescaped
 from gbp_dist.readers.files import File
 from gbp_dist.readers.formats import is_frame, open_table
+from gbp_dist.readers.gene_names import gene_names
 from gbp_dist.readers.layout import split_rows
 from gbp_dist.readers.limits import MAX_GENES, MAX_LINE_BYTES, check_count, check_memory
 from gbp_dist.readers.text_table import checked_text

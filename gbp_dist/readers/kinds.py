@@ -7,7 +7,7 @@ from gbp_dist.readers.cells import MISSING, folded
 from gbp_dist.readers.files import File, is_instance
 from gbp_dist.readers.formats import is_frame, open_table
 from gbp_dist.readers.gene_lists import GENE_COLUMNS
-from gbp_dist.readers.perturbations import looks_like_control
+from gbp_dist.readers.perturbations import plainly_control
 from gbp_dist.readers.raw_screen import PERTURBATION_NAMES, SAMPLE_COLUMNS
 from gbp_dist.readers.table import Table
 
@@ -27,7 +27,7 @@ def kind_of(source: Any) -> str:
     table = open_table(source)
     first, *others = table.columns or [0]
     words = table.text_columns()
-    has_controls = any(looks_like_control(cell) and cell != "CTRL" for i in words for cell in table.cells(i))
+    has_controls = any(plainly_control(cell) for i in words for cell in table.cells(i))
     is_list = len(table.columns) < 30 and pairs.named_pair(table) and not has_controls
     if is_list or pairs.lacks_header(table):
         numbers = [i for i in table.columns if table.header[i] and i not in words]
@@ -36,5 +36,5 @@ def kind_of(source: Any) -> str:
         return "labels"
     corner = folded(table.header[first])
     named = corner in (*GENE_COLUMNS, *SAMPLE_COLUMNS, *PERTURBATION_NAMES)
-    in_header = any(looks_like_control(name) for name in table.header if name not in ("CTRL", "Ctrl"))
+    in_header = any(map(plainly_control, table.header))
     return "screen" if named or has_controls or in_header or words != [first] else "scores"

@@ -14,8 +14,10 @@ from gbp_dist.data.labels import NO, UNKNOWN, YES, Codes, Labels
 from gbp_dist.data.names import Names, union
 from gbp_dist.errors import InputError, examples
 from gbp_dist.readers import pairs
-from gbp_dist.readers.cells import Column, folded, restore_r_names
+from gbp_dist.readers.cells import folded
+from gbp_dist.readers.columns import Column
 from gbp_dist.readers.formats import open_table
+from gbp_dist.readers.gene_names import restore_r_names
 from gbp_dist.readers.table import Table
 
 POSITIVES_ONLY = "source (positives only)"

@@ -21,7 +21,7 @@ class Row(NamedTuple):
     end: int
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     separator: str
     header: list[str]
     head: list[list[str]]
@@ -111,7 +111,7 @@ def _header_row(rows: list[Row], width: int) -> int | None:
     return None
 
 
-def find_layout(lines: list[str], name: str, separator: str | None = None) -> Layout:
+def find_layout(lines: list[str], name: str, separator: str | None = None) -> TextLayout:
     """How the table that starts with ``lines`` is laid out."""
     separator = separator or _separator(lines)
     if separator != " ":
@@ -134,6 +134,6 @@ def find_layout(lines: list[str], name: str, separator: str | None = None) -> La
         # Either each row ends in a separator, or R left the row names without a heading.
         header = ["", *header] if any(cells[-1] for cells in below) else [*header, ""]
     head = [(cells + [""] * (len(header) - len(cells)))[: len(header)] for cells in below]
-    return Layout(
+    return TextLayout(
         separator, header, head, rows[place].end, rows[place + 1].end, "".join(lines[: rows[place].start])
     )

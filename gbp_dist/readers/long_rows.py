@@ -10,7 +10,7 @@ import threading
 import numpy as np
 
 from gbp_dist.jit import kernel
-from gbp_dist.readers.cells import Column
+from gbp_dist.readers.columns import Column
 
 NUMBER, UNUSED = -1, -2
 _SLOT_BITS = 17

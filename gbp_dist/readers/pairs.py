@@ -8,7 +8,9 @@ import numpy as np
 from gbp_dist.console import note
 from gbp_dist.data.names import Names, union, unique_names
 from gbp_dist.errors import InputError, examples
-from gbp_dist.readers.cells import Column, folded, gene_names, is_number, unescaped
+from gbp_dist.readers.cells import folded, is_number, unescaped
+from gbp_dist.readers.columns import Column
+from gbp_dist.readers.gene_names import gene_names
 from gbp_dist.readers.limits import MAX_GENES, MAX_PAIRS, check_count, check_memory, memory_allowance
 from gbp_dist.readers.table import Table
 from gbp_dist.readers.text_table import TextTable

@@ -9,7 +9,9 @@ import numpy as np
 from gbp_dist.data.names import Names, as_names
 from gbp_dist.data.screen import CONTROL
 from gbp_dist.errors import InputError, examples
-from gbp_dist.readers.cells import MISSING, Column, folded, gene_names, unescaped
+from gbp_dist.readers.cells import MISSING, folded, unescaped
+from gbp_dist.readers.columns import Column
+from gbp_dist.readers.gene_names import gene_names
 from gbp_dist.readers.table import choose
 
 CONTROL_GENE = "control (gene)"
@@ -43,6 +45,11 @@ def control_kind(value: str) -> str | None:
 
 def looks_like_control(value: str) -> bool:
     return control_kind(value) is not None
+
+
+def plainly_control(name: str) -> bool:
+    """``looks_like_control`` for a name that may be a measured gene's, as CTRL is."""
+    return name not in ("CTRL", "Ctrl") and looks_like_control(name)
 
 
 @dataclass(frozen=True)

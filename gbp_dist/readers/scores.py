@@ -13,9 +13,9 @@ from gbp_dist.data.names import Index, Names, as_names, diagonal, union
 from gbp_dist.data.scores import Band, Scores
 from gbp_dist.errors import InputError
 from gbp_dist.readers import pairs
-from gbp_dist.readers.cells import restore_r_names
 from gbp_dist.readers.files import is_instance
 from gbp_dist.readers.formats import is_frame, open_table
+from gbp_dist.readers.gene_names import restore_r_names
 from gbp_dist.readers.limits import check_memory, memory_allowance
 from gbp_dist.readers.table import Table
 

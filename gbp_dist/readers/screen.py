@@ -14,9 +14,9 @@ from gbp_dist.data import transforms
 from gbp_dist.data.names import Names, as_names
 from gbp_dist.data.screen import CONTROL, LazyRows, Screen
 from gbp_dist.errors import InputError, examples
-from gbp_dist.readers import cells
 from gbp_dist.readers.files import File, is_instance
 from gbp_dist.readers.formats import is_frame, open_table
+from gbp_dist.readers.gene_names import gene_names as checked_names
 from gbp_dist.readers.limits import check_memory
 from gbp_dist.readers.perturbations import CONTROL_GENE, Choices, assign, is_ensembl
 from gbp_dist.readers.raw_screen import Layout, RawScreen
@@ -110,7 +110,7 @@ def _raw(source: Any, layout: Layout) -> RawScreen:
 
 def _distinct_genes(raw: RawScreen) -> tuple[Names, list[str]]:
     """A different name for each gene. A repeated or missing symbol is told apart by the gene's other name."""
-    genes = cells.gene_names(raw.genes, raw.name)
+    genes = checked_names(raw.genes, raw.name)
     counts = Counter(genes)
     if len(counts) == len(genes) and "" not in counts:
         return genes, []

@@ -11,7 +11,8 @@ import pandas as pd
 from gbp_dist.data.names import Index, as_names
 from gbp_dist.data.screen import LazyRows, Matrix, as_matrix
 from gbp_dist.errors import InputError
-from gbp_dist.readers.cells import Column, folded
+from gbp_dist.readers.cells import folded
+from gbp_dist.readers.columns import Column
 from gbp_dist.readers.files import File
 from gbp_dist.readers.frame_table import coded
 from gbp_dist.readers.gene_lists import GENE_COLUMNS
@@ -20,10 +21,11 @@ from gbp_dist.readers.perturbations import is_ensembl, looks_like_control
 from gbp_dist.readers.raw_screen import (
     Layout,
     RawScreen,
-    SampleSheet,
     no_perturbation_column,
     perturbation_column,
+    rows_of,
 )
+from gbp_dist.readers.sample_sheet import SampleSheet
 from gbp_dist.readers.stored_matrix import StoredRows, open_group, shape_of
 from gbp_dist.readers.table import choose
 
@@ -82,8 +84,7 @@ def from_object(data: Any, layout: Layout) -> RawScreen:
         values = data.layers[key.removeprefix("layers/")] if key.startswith("layers/") else holder.X
 
         def load(rows: Index) -> Matrix | LazyRows:
-            matrix = as_matrix(values.compute() if hasattr(values, "compute") else values)
-            return matrix if len(rows) == matrix.shape[0] else matrix[rows]
+            return rows_of(as_matrix(values.compute() if hasattr(values, "compute") else values), rows)
 
     check_shape(name, data.n_obs, len(var))
     return _annotated(name, origin, load, data.obs, var, data.uns.get(OUR_KEY), layout)
@@ -108,9 +109,8 @@ def _perturbations(obs: pd.DataFrame, layout: Layout, name: str) -> tuple[Column
         kinds = [i for i, kind in enumerate(obs.dtypes) if kind.kind not in "fb"]
         candidates = {names[i]: column(i).values for i in kinds}
         raise no_perturbation_column(f"obs in {name}", candidates, "Name it with --perturbation.")
-    return column(place), [] if names[place] == "perturbation" else [
-        f"Perturbations are in obs: {names[place]}."
-    ]
+    notes = [] if names[place] == "perturbation" else [f"Perturbations are in obs: {names[place]}."]
+    return column(place), notes
 
 
 def _annotated(

@@ -1,6 +1,7 @@
 """A screen from an R file: the list in ``Kemmeren.RData``, or one data frame or matrix."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from gbp_dist.data.names import as_names
 from gbp_dist.data.screen import CONTROL
 from gbp_dist.errors import InputError, examples
-from gbp_dist.readers.cells import Column
+from gbp_dist.readers.columns import Column
 from gbp_dist.readers.files import File, optional, reading
 from gbp_dist.readers.formats import is_frame, open_table
 from gbp_dist.readers.limits import check_memory, check_shape
-from gbp_dist.readers.raw_screen import Layout, RawScreen
+from gbp_dist.readers.raw_screen import Layout, RawScreen, rows_of
 from gbp_dist.readers.screen_table import from_table
 
 _PARTS = {"obs", "int", "intpos"}
@@ -74,5 +75,5 @@ def _kemmeren(data: dict[str, Any], file: File, layout: Layout) -> RawScreen:
     notes = [] if named else ["The file does not name its genes, so they are V1, V2 and so on, by column."]
     perturbations = Column.of([CONTROL] * len(controls) + deleted)
     return RawScreen(
-        file.name, file.origin, lambda rows: values[rows], genes, perturbations, None, notes=notes
+        file.name, file.origin, partial(rows_of, values), genes, perturbations, None, notes=notes
     )

@@ -1,24 +1,26 @@
 """A screen from a table, with samples or genes in its rows."""
 
 import re
+from functools import partial
 
-import numpy as np
-
-from gbp_dist.data.names import Index, as_names
+from gbp_dist.data.names import as_names
 from gbp_dist.errors import InputError, examples
-from gbp_dist.readers.cells import Column, folded, is_word, restore_r_names
+from gbp_dist.readers.cells import folded, is_word
+from gbp_dist.readers.columns import Column
 from gbp_dist.readers.gene_lists import GENE_COLUMNS
+from gbp_dist.readers.gene_names import restore_r_names
 from gbp_dist.readers.limits import MAX_GENES, MAX_SAMPLES, check_memory, check_shape, memory_allowance
-from gbp_dist.readers.perturbations import looks_like_control
+from gbp_dist.readers.perturbations import plainly_control
 from gbp_dist.readers.raw_screen import (
     PERTURBATION_NAMES,
     SAMPLE_COLUMNS,
     Layout,
     RawScreen,
-    SampleSheet,
     no_perturbation_column,
     perturbation_column,
+    rows_of,
 )
+from gbp_dist.readers.sample_sheet import SampleSheet
 from gbp_dist.readers.table import Table
 
 RATIOS_MARK = "# gbp-dist: log2 ratios"
@@ -89,7 +91,7 @@ def _by_content(
     """Read a table whose column names do not settle its form, from where the controls are named."""
 
     def is_control(name: str) -> bool:
-        return name in layout.control or (looks_like_control(name) and name not in ("CTRL", "Ctrl"))
+        return name in layout.control or plainly_control(name)
 
     header = [table.header[i] for i in columns[1:] if i not in words]
     if (
@@ -139,10 +141,6 @@ def _number_columns(table: Table, columns: list[int], others: set[int], what: st
     return numbers
 
 
-def _rows_of(values: np.ndarray, rows: Index) -> np.ndarray:
-    return values if len(rows) == len(values) else values[rows]
-
-
 def _samples_in_rows(
     table: Table, columns: list[int], words: list[int], given: int | SampleSheet
 ) -> RawScreen:
@@ -189,7 +187,7 @@ def _samples_in_rows(
     return RawScreen(
         table.name,
         table.origin,
-        lambda rows: _rows_of(values, rows),
+        partial(rows_of, values),
         restore_r_names(as_names(table.header[i] for i in numbers), perturbations.values),
         perturbations,
         samples,
@@ -234,7 +232,7 @@ def _genes_in_rows(
     return RawScreen(
         table.name,
         table.origin,
-        lambda rows: _rows_of(values.T, rows),
+        partial(rows_of, values.T),
         names[0].names(),
         perturbations,
         samples,

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gbp_dist.errors import InputError, examples, nearest
-from gbp_dist.readers.cells import Column, ColumnBuilder, NotANumberError, folded, is_number, is_word
+from gbp_dist.readers.cells import NotANumberError, folded, is_number, is_word
+from gbp_dist.readers.columns import Column, ColumnBuilder
 
 HEAD_ROWS = 50
 
@@ -79,13 +80,10 @@ class Table(ABC):
 
     def text_columns(self) -> list[int]:
         """The columns for which ``is_text`` holds. Most of a wide table's are ruled out at a glance."""
+        if len(self.head) > 6 and len(self.header) < 100:
+            return list(filter(self.is_text, self.columns))
         lettered = {i for row in self.head[:6] for i, cell in enumerate(row) if cell.strip("0123456789.-")}
-        return list(
-            filter(
-                self.is_text,
-                self.columns if len(self.head) > 6 and len(self.header) < 100 else sorted(lettered),
-            )
-        )
+        return list(filter(self.is_text, sorted(lettered)))
 
     @cached_property
     def folded_header(self) -> list[str]:

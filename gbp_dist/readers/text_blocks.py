@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from gbp_dist.readers import wide_rows
-from gbp_dist.readers.cells import Column, NotANumberError, to_numbers
+from gbp_dist.readers.cells import NotANumberError, to_numbers
+from gbp_dist.readers.columns import Column
 from gbp_dist.readers.layout import is_comment, split_rows
 from gbp_dist.readers.table import Block
 
@@ -83,13 +84,11 @@ class BlockParser:
             block = None
         if block is not None and not self._has_filler(block):
             return block, len(block.numbers)
-        if not (tidy := self._tidied(raw)):
-            return Block([Column.of(()) for _ in self._text], np.empty((0, len(self._numbers)))), raw.count(
-                b"\n"
-            )
-        return (self._run and self._wide(tidy)) or self._interpreted(*self._frame(tidy, False)), raw.count(
-            b"\n"
-        )
+        if tidy := self._tidied(raw):
+            block = (self._run and self._wide(tidy)) or self._interpreted(*self._frame(tidy, False))
+        else:
+            block = Block([Column.of(()) for _ in self._text], np.empty((0, len(self._numbers))))
+        return block, raw.count(b"\n")
 
     def _has_filler(self, block: Block) -> bool:
         """Whether a row with no numbers is blank, a remark, or the header again."""
