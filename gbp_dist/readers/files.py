@@ -49,6 +49,12 @@ def reading(name: str) -> Iterator[None]:
         yield
     except (InputError, MemoryError):
         raise
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 20) : error.end + 20]
+        raise InputError(
+            f"{name} is not UTF-8 text: it holds {str(near)[1:]}. Save it as UTF-8; in a spreadsheet, as "
+            "xlsx or CSV UTF-8."
+        ) from None
     except Exception as error:
         cause = without_secrets(str(error).strip().partition("\n")[0][:300]) or type(error).__name__
         raise UnreadableError(
@@ -99,7 +105,7 @@ class File:
         except ImportError as error:
             raise InputError(f"Cannot read {self.name}: {error}. See the extras gbp-dist[s3,gcs].") from None
 
-    @property
+    @cached_property
     def size(self) -> int:
         """Bytes as stored, or 0 if the server does not say."""
         if is_url(self.location):

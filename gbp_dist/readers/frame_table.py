@@ -18,7 +18,7 @@ def _text(value: object) -> str:
     """A cell as it would be typed. pandas turns a column of ids with a gap into floats."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 def coded(cells: "pd.Series | pd.Index") -> Column:
@@ -43,7 +43,8 @@ class FrameTable(Table):
         self._index = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
         if frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index):
             # Whole numbers are gene ids, not row numbers, if they also name columns.
-            self._index = self._index if frame.index.isin(frame.columns).any() else []
+            ids = frame.index.isin(frame.columns).any() and list(frame.columns) != [0]
+            self._index = self._index if ids else []
         names = ["" if level.name is None else level.name for level in self._index] + list(frame.columns)
         self.header = [unescaped(_text(name).strip()) for name in names]
         if self.header[:1] == ["Unnamed: 0"]:

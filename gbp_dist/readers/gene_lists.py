@@ -1,5 +1,6 @@
 """Lists of gene names, and tables of facts about genes."""
 
+import io
 import os
 from typing import Any
 
@@ -10,24 +11,25 @@ from gbp_dist.data.gene_features import GeneFeatures
 from gbp_dist.data.names import Names, union, unique_names
 from gbp_dist.errors import InputError
 from gbp_dist.readers.cells import folded, unescaped
-from gbp_dist.readers.files import File
+from gbp_dist.readers.files import File, reading
 from gbp_dist.readers.formats import is_frame, open_table
 from gbp_dist.readers.gene_names import gene_names
-from gbp_dist.readers.layout import split_rows
+from gbp_dist.readers.layout import Row, split_rows
 from gbp_dist.readers.limits import MAX_GENES, MAX_LINE_BYTES, check_count, check_memory
-from gbp_dist.readers.text_table import checked_text
 
 GENE_COLUMNS = (
     *("genename", "genenames", "genesymbol", "genesymbols", "symbol", "hgncsymbol", "featurename"),
     *("gene", "genes", "geneid", "geneids", "orf", "systematicname", "ensemblid", "ensemblgeneid", "feature"),
 )
 _HEADINGS = ("source", "sources", "perturbation", "perturbations", *GENE_COLUMNS, "name", "names", "x")
+_NOT_NAMES = ("#", "sep=", "```")
+_TOP_LINES = 100
 
 
 def read_names(source: Any) -> Names:
     """Each name once, from a file with one name a line or from an iterable.
 
-    Blank lines, lines that start with # and a heading such as ``gene`` are skipped.
+    Blank lines, lines that start with #, a title and a heading such as ``gene`` are skipped.
     """
     if not isinstance(source, str | os.PathLike) and not is_frame(source):
         return union(str(name).strip() for name in source)
@@ -35,16 +37,17 @@ def read_names(source: Any) -> Names:
     names = _lines(file) if file and file.format == "text" else None
     if names is None:
         table = open_table(file or source)
-        column = (table.find(_HEADINGS) or table.columns)[0]
-        if len(table.columns) > 1 and not table.find(_HEADINGS):
+        headed = table.find(_HEADINGS)
+        if len(table.columns) > 1 and not headed:
             raise InputError(
                 f"{table.name} has the columns {table.listed(table.columns)}. "
                 "Give one name a line, or call the column of names `gene`."
             )
-        names = [table.header[column], *table.read([column]).text[0].values]
+        column = (headed or table.columns)[0]
+        names = table.read([column]).text[0].values
+        if not headed and file and file.format != "parquet":  # The sheet or text starts with a name.
+            names = [table.header[column], *names]
     where = file.name if file else "The DataFrame"
-    if names and folded(names[0]) in _HEADINGS:
-        names = names[1:]
     if not any(names):
         raise InputError(f"{where} has no names. Give one name a line.")
     check_count(where, len(set(names)), MAX_GENES, "names")
@@ -54,15 +57,32 @@ def read_names(source: Any) -> Names:
 def _lines(file: File) -> list[str] | None:
     """The names of a plain list; None if the file is a table."""
     content = file.read(MAX_LINE_BYTES + 1)
-    checked_text(content, file.name)
     check_count(file.name, len(content), MAX_LINE_BYTES, "bytes")
-    lines = content.decode("utf-8-sig", errors="replace").splitlines()
-    lines = [line.replace("\t", ",").replace(";", ",") for line in lines if not line.lstrip().startswith("#")]
-    check_count(file.name, max(map(len, lines), default=0), 100_000, "characters in a line")
-    rows = [[cell for cell in row.cells if cell] for line in lines for row in split_rows([line], ",")]
-    if len(rows) > 1 and any(len(cells) > 1 for cells in rows):
-        return None
-    return [cell for cells in rows for cell in cells]
+    with reading(file.name):
+        text = io.StringIO(content.decode("utf-8-sig"), newline=None)
+        lines = list(dict.fromkeys(line for line in text if not line.lstrip().startswith(_NOT_NAMES)))
+        top = lines[:_TOP_LINES]
+        separator = max("\t;,", key="".join(top).count)
+        if _is_table(_below_heading(split_rows(top, separator))):
+            return None
+        check_count(file.name, len(lines) - _TOP_LINES, MAX_GENES, "names")
+        rows = _below_heading(split_rows(lines, separator))
+    return None if _is_table(rows) else [cell for row in rows for cell in row.cells]
+
+
+def _is_table(rows: list[Row]) -> bool:
+    return len(rows) > 1 and any(sum(map(bool, row.cells)) > 1 for row in rows)
+
+
+def _below_heading(rows: list[Row]) -> list[Row]:
+    """``rows`` without a heading, or a title: phrases at the top that a heading or a blank line follows."""
+    for i, row in enumerate(rows):
+        name, *others = filter(None, row.cells)
+        if not others and not name.startswith("'") and folded(name) in _HEADINGS:
+            return rows[i + 1 :]
+        if " " not in name:
+            return rows[i:] if i and row.start > rows[i - 1].end else rows
+    return rows
 
 
 def read_gene_features(source: Any) -> GeneFeatures:

@@ -12,10 +12,11 @@ _DATE = re.compile(
     r"|\d{4}-\d\d-\d\d(?:[ T]00:00:00)?|\d\d?[/.]\d\d?[/.]\d{4}",
     re.IGNORECASE,
 )
+_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\xad\u200b\u200e\u200f\u2060\ufeff]")
 
 
 def gene_names(names: Iterable[str], where: str) -> Names:
-    """``names``, refusing what a spreadsheet or another encoding has damaged or added."""
+    """``names``, refusing what a spreadsheet or a paste has damaged or added."""
     array = as_names(names)
     dates = list(dict.fromkeys(filter(_DATE.fullmatch, array)))
     # A date that lost its format is a count of days: 44256 is 1 March 2021.
@@ -28,8 +29,8 @@ def gene_names(names: Iterable[str], where: str) -> Names:
         )
     if len(array) > 1 and array[-1].lower() in ("total", "grand total", "sum", "mean", "average"):
         raise InputError(f"{where} ends with {array[-1]}, which is not a gene. Remove that row or column.")
-    if damaged := [name for name in array if "\ufffd" in name]:
-        raise InputError(f"{where} has names that are not UTF-8 text: {examples(damaged)}. Save it as UTF-8.")
+    if hidden := [repr(name) for name in array if not name.isprintable() and _INVISIBLE.search(name)]:
+        raise InputError(f"{where} has names with invisible characters: {examples(hidden)}. Retype them.")
     return array
 
 

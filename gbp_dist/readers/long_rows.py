@@ -111,7 +111,7 @@ class Scanner(threading.local):
             codes,
             _words(cells),
         )
-        new = [raw[start:end].decode(errors="replace").strip() for start, end in spans[:n_new].tolist()]
+        new = [raw[start:end].decode().strip() for start, end in spans[:n_new].tolist()]
         # An odd quote means that a quoted cell holds a separator, which the kernel does not know of.
         self._plain = not any(name.count('"') % 2 for name in new)
         self._names += [next(csv.reader([name]))[0] if name[:1] == '"' else name for name in new]

@@ -111,7 +111,7 @@ class BlockParser:
     def _tidied(self, raw: bytes) -> bytes:
         """The block in the strict form, without blank lines, remarks or a repeated header."""
         width, needed = len(self._header), max([*self._text, *self._numbers]) + 1
-        lines = [line + "\n" for line in raw.decode(errors="replace").replace("\r", "").split("\n")]
+        lines = [line + "\n" for line in raw.decode().replace("\r", "").split("\n")]
         strict = io.StringIO()
         writer = csv.writer(strict, delimiter=self._separator, lineterminator="\n")
         for cells, start, _ in split_rows(lines, self._separator):

@@ -1,7 +1,10 @@
 """CSV and its relatives, parsed by Polars a block of lines at a time."""
 
+import codecs
 import io
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import IO
 
 import polars as pl
@@ -19,42 +22,56 @@ from gbp_dist.resources import thread_map, worker_count
 BLOCK_BYTES = 1 << 23
 LONG_ROWS = 3_000_000
 _HEAD_BYTES = 1 << 20
+_SAMPLE_BYTES = 1 << 18
+"""Stored bytes from which the rows are estimated. An unpacker reads up to half as many ahead."""
 
 
-def checked_text(start: bytes, name: str) -> None:
-    """Refuse a file that, from its ``start``, is not text that we read."""
-    if b"\0" in start:
-        raise InputError(
-            f"{name} is not UTF-8 text, nor another format that gbp-dist reads. "
-            "In a spreadsheet, save it as xlsx or as CSV UTF-8."
-        )
+class _AnyLineEnds:
+    """A stream's bytes with each line end as a line feed. Latin-1 maps every byte to itself."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._text = io.TextIOWrapper(stream, "latin-1")
+
+    def read(self, most: int) -> bytes:
+        return self._text.read(most).encode("latin-1")
+
+    def readline(self, most: int) -> bytes:
+        return self._text.readline(most).encode("latin-1")
+
+
+_Lines = IO[bytes] | _AnyLineEnds
 
 
 class TextTable(Table):
     def __init__(self, file: File, separator: str | None = None) -> None:
         self._file, self.name, self.origin = file, file.name, file.origin
-        with reading(self.name), file.streams() as (_, stream):
-            start = stream.read(_HEAD_BYTES)
-            checked_text(start, self.name)
-            self._old_mac = b"\r" in start and b"\n" not in start.rstrip(b"\r\n")
-            stream.seek(0)
-            lines = self._first_lines(self._with_newlines(stream))
+        self._lone_returns = bool(re.search(rb"\r[^\r\n]", file.read(_HEAD_BYTES)))
+        with self._streams() as (_, stream):
+            lines = self._first_lines(stream)
             if not "".join(lines).strip():
                 raise InputError(f"{self.name} is empty. Check that it was saved or copied whole.")
             layout = find_layout(lines, self.name, separator)
         self._separator, self.header, self.head, self._lines_above, self._first_row_end, self.title = layout
         self.marked = frozenset(i for i, name in enumerate(self.header) if name.startswith("'"))
         self.header = [unescaped(name) for name in self.header]
-        self._header_line = len(self.title.splitlines())
+        self._header_line = self.title.count("\n")
         top = [cell for row in self.head for cell in row[:500]]
         self._decimal_comma = (
             commas_are_decimal(pl.Series(top), self._separator) if "," in "".join(top) else None
         )
 
-    def _with_newlines(self, stream: IO[bytes]) -> IO[bytes]:
-        return io.BytesIO(stream.read().replace(b"\r", b"\n")) if self._old_mac else stream
+    @contextmanager
+    def _streams(self) -> Iterator[tuple[IO[bytes], _Lines]]:
+        """The bytes as stored, and as text whose lines end in a line feed."""
+        with reading(self.name), self._file.streams() as (stored, stream):
+            lines = _AnyLineEnds(stream) if self._lone_returns else stream
+            yield stored, lines
 
-    def _line(self, stream: IO[bytes]) -> bytes:
+    def _skip_header(self, stream: _Lines) -> None:
+        for _ in range(self._lines_above):
+            self._line(stream)
+
+    def _line(self, stream: _Lines) -> bytes:
         line = stream.readline(MAX_LINE_BYTES)
         if len(line) == MAX_LINE_BYTES:
             raise InputError(
@@ -62,14 +79,14 @@ class TextTable(Table):
             )
         return line
 
-    def _first_lines(self, stream: IO[bytes]) -> list[str]:
+    def _first_lines(self, stream: _Lines) -> list[str]:
         """Enough lines to see past a title, and few of them where they are long."""
         lines: list[str] = []
         n_rows = n_bytes = 0
         while n_rows < (HEAD_ROWS if n_bytes < _HEAD_BYTES // 16 else 6) and n_bytes < MAX_LINE_BYTES:
             if not (line := self._line(stream)):
                 break
-            lines.append(line.decode("utf-8-sig", errors="replace").replace("\r", ""))
+            lines.append(line.decode("utf-8-sig").replace("\r", ""))
             n_rows += len(line) > 2 and not line.startswith(b"#") and 50 * len(line) * len(lines) > n_bytes
             n_bytes += len(line) + 100
         return lines
@@ -86,31 +103,29 @@ class TextTable(Table):
 
     def _raw_blocks(self) -> Iterator[bytes]:
         """The rows of values, in blocks that end with a whole row."""
-        with reading(self.name), self._file.streams() as (_, unpacked):
-            stream = self._with_newlines(unpacked)
-            if stream.read(3) != b"\xef\xbb\xbf":
-                stream.seek(0)
-            for _line in range(self._lines_above):
-                self._line(stream)
+        with self._streams() as (_, stream):
+            self._skip_header(stream)
             while block := stream.read(BLOCK_BYTES):
                 parts = [block, self._line(stream)]
                 quotes = (count_byte(block, b'"') if b'"' in block else 0) + parts[1].count(b'"')
                 while quotes % 2 and len(parts) < 100 and parts[-1]:  # A quoted cell may hold line ends.
                     parts.append(self._line(stream))
                     quotes += parts[-1].count(b'"')
-                block = b"".join(parts)
+                block = b"".join(parts).removeprefix(codecs.BOM_UTF8)
                 yield block if block.endswith(b"\n") else block + b"\n"
 
     def count_rows(self, limit: int) -> int:
-        with reading(self.name), self._file.streams() as (stored, stream):
-            mark = b"\r" if self._old_mac else b"\n"
-            rows = count_byte(stream.read(_HEAD_BYTES), mark)
-            estimate = rows * self._file.size // max(1, stored.tell())
-            if 4 * estimate < limit:
-                return estimate
-            while rows <= limit + self._lines_above and (block := stream.read(BLOCK_BYTES)):
-                rows += count_byte(block, mark)
-        return rows - self._lines_above
+        rows = 0
+        with self._streams() as (stored, stream):
+            self._skip_header(stream)
+            start = stored.tell()
+            while rows <= limit and (block := stream.read(_HEAD_BYTES)):
+                rows += count_byte(block, b"\n")
+                if rows and (passed := stored.tell() - start) >= _SAMPLE_BYTES:
+                    estimate = max(rows, rows * (self._file.size - start) // passed)
+                    if 4 * estimate < limit and self._file.size:
+                        return estimate
+        return rows
 
     def blocks(self, text: Sequence[int], numbers: Sequence[int], dtype: type) -> Iterator[Block]:
         long = len(self.header) < 20 and self.count_rows(MAX_PAIRS) >= LONG_ROWS

@@ -38,7 +38,7 @@ def cut(
             stop = block.rfind(mark, match.end(), max(stop, 0))
         if stop < match.end() or count_byte(view[match.end() : stop], mark) != middle - 1:
             return None
-        outer.append((match[0] + block[stop + 1 : end]).decode(errors="replace"))
+        outer.append((match[0] + block[stop + 1 : end]).decode())
         inner.append(view[match.end() : stop])
         start = newline + 1
     rows = [(cells + [""] * right)[: left + right] for cells in csv.reader(outer, delimiter=separator)]

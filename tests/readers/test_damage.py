@@ -167,6 +167,22 @@ for path in sys.argv[1:]:
     process(sys.executable, "-c", measure, sys.executable, "-c", code, *oversized)
 
 
+@pytest.mark.parametrize("end", ["\n", "\r"])
+def test_rows_that_pack_well_are_counted(end, file, monkeypatch):
+    header = "source," + ",".join(f"G{i}" for i in range(2000)) + end
+    rows = "".join(f"G{i}{',0' * 2000}{end}" for i in range(2000))
+    monkeypatch.setattr(limits, "memory_budget", lambda: 60_000_000)
+    with pytest.raises(InputError, match="need at least"):
+        read_scores(file(gzip.compress((header + rows).encode())))
+
+
+def test_rows_are_counted_below_a_very_long_header(file, monkeypatch):
+    header = "perturbation," + ",".join(f"ENSG{i:011}" for i in range(70_000))
+    monkeypatch.setattr(limits, "memory_budget", lambda: 10_000_000)
+    with pytest.raises(InputError, match="need at least"):
+        read_screen(file(header + ("\ncontrol" + ",0" * 70_000) * 40))
+
+
 def test_a_table_too_large_for_memory_names_h5ad(file, monkeypatch):
     monkeypatch.setattr(limits, "memory_budget", lambda: 100)
     with pytest.raises(InputError, match="Save it as h5ad"):

@@ -146,6 +146,7 @@ FORMS = {
     "byte-order mark": lambda rows: "\ufeff" + text(rows, name=quote),
     "Windows line ends": lambda rows: text(rows, end="\r\n"),
     "old Mac line ends": lambda rows: text(rows, end="\r"),
+    "mixed line ends": lambda rows: text(rows[:2]) + text(rows[2:], end="\r"),
     "doubled carriage returns": lambda rows: text(rows, end="\r\r\n"),
     "no last line end": lambda rows: text(rows)[:-1],
     "blank lines": lambda rows: "\n" + text(rows, end="\n\n"),
@@ -257,6 +258,7 @@ def test_numbers_as_spreadsheets_show_them(cells, values, file):
         ("source,target,score\nA,B,1\nA,C,2\nA,D,0,5\n", "Line 4 .* has 4 cells"),
         ("source,target,score\nA,B,1\n".encode("utf-16"), "not UTF-8"),
         ("source,target,score\nAß,B,1\n".encode("cp1252"), "not UTF-8"),
+        ("source,target,score\nA,B,1\nA\u200b,C,1\n", r"invisible characters: 'A\\u200b'"),
         (gzip.compress(b"source,target,score\nA,B,1\n")[:-9], "Cannot read"),
     ],
 )
@@ -284,6 +286,12 @@ def test_a_missing_extra_names_the_install_command(file, monkeypatch):
         '\ufeffGene\r\n"NA"\r\n\r\n 007 \r\n# a remark\r\nNKX2-1\r\nNA',
         "NA, 007, NKX2-1\n",
         '"","x"\n"1","NA"\n"2","007"\n"3","NKX2-1"\n',
+        "Hits of March\n\nNA\n007\nNKX2-1\n",
+        "Hits, March\n\nrank,gene\n1,NA\n2,007\n3,NKX2-1\n",
+        "Hits of March\ngene\nNA\n007\nNKX2-1\n",
+        "sep=;\rgene;\rNA;\r007;\rNKX2-1;\r",
+        "```text\nNA\n007\nNKX2-1\n```\n",
+        "NA;007;NKX2-1",
         "rank\tgene\n1\tNA\n2\t007\n3\tNKX2-1\n",
     ],
 )
@@ -293,6 +301,30 @@ def test_lists_of_names(content, file):
         == list(read_names(["NA", " 007", "NKX2-1"]))
         == ["NA", "007", "NKX2-1"]
     )
+
+
+def test_a_list_keeps_its_names_as_written(file):
+    assert list(read_names(file('"a;b"\n"c\td"\ne f\n'))) == ["a;b", "c\td", "e f"]
+    assert list(read_names(file("control (gene)\nA\n"))) == ["control (gene)", "A"]
+    assert list(read_names(file("'x\ny\n"))) == ["x", "y"]
+    genome = [f"GENE{i}" for i in range(19_000)]
+    assert list(read_names(file(",".join(genome)))) == genome
+
+
+def test_a_frames_column_name_is_not_a_gene():
+    for frame in (pd.DataFrame(["A", "B"]), pl.DataFrame({"hits": ["A", "B"]})):
+        assert list(read_names(frame)) == ["A", "B"]
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_other_bytes_than_utf8_are_refused_wherever_they_stand(table, file, monkeypatch):
+    rows, cells = TABLES[table]
+    filler = [[f"r{i}", *rows[-1][1:]] for i in range(60)]
+    path = file(text([*rows, *filler, ["Aß", *rows[-1][1:]]]).encode("cp1252"))
+    for long_rows in (1000, 0):
+        monkeypatch.setattr(text_table, "LONG_ROWS", long_rows)
+        with pytest.raises(InputError, match=r"not UTF-8 text: it holds .*A\\xdf"):
+            cells(path)
 
 
 def test_gene_features(file):
