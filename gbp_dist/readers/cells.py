@@ -1,6 +1,7 @@
 """What the text in a cell means: a name, a number or nothing."""
 
 import re
+import unicodedata
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai"), "1") | dict.fr
     ("false", "f", "no", "n", "falsch", "faux"), "0"
 )
 _NUMBER = re.compile(
-    r"'?[-+−]?(?:(?:\d|[.,]\d)(?:[\d.,\u00a0\u202f']| \d{3})*(?:e[-+]?\d+)? ?%?|inf(?:inity)?)"
+    r"'?[-+−]?(?:(?:\d|[.,]\d)(?:[\d.,\u00a0\u202f']| \d{3})*(?:e[-+]?\d+)? ?%?|inf(?:inity)?)", re.ASCII
 )
 _PUNCTUATION = re.compile(r"[\W_]+")
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
@@ -31,7 +32,8 @@ def unescaped(text: str) -> str:
 
 def folded(text: str) -> str:
     """``text`` as column names and conventions are compared: no case, spaces or punctuation."""
-    return text.casefold() if text.isalnum() else _PUNCTUATION.sub("", text.casefold())
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return text if text.isalnum() else _PUNCTUATION.sub("", text)
 
 
 def is_number(cell: str) -> bool:
@@ -76,6 +78,9 @@ def to_numbers(cells: pl.Series, separator: str = ",", decimal_comma: bool | Non
                 raise NotANumberError(position, text[position], "may hold a decimal comma or group thousands")
     if decimal_comma:
         grouped = text.str.contains(r"^[-+−]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$")
+        if (bare := grouped & ~commas).any() and (text.str.contains(r"\d\.\d") & ~grouped).any():
+            position = bare.arg_true()[0]
+            raise NotANumberError(position, text[position], "stands among both decimal points and commas")
         text = (
             text.str.replace_all(".", "", literal=True)
             .zip_with(grouped, text)

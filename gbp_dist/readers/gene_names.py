@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from gbp_dist.data.names import Names, as_names
+from gbp_dist.data.names import Names, as_names, union
 from gbp_dist.errors import InputError, examples
 
 _MONTH = "(?:jan|feb|mar|mär|mrz|apr|may|jun|jul|aug|sep|sept|oct|okt|nov|dec|dez)"
@@ -47,3 +47,16 @@ def restore_r_names(header: Names, originals: Collection[str]) -> Names:
     for name in present.intersection(originals):
         rewritten.pop(name, None)
     return as_names(rewritten.get(name, name) for name in header)
+
+
+def case_notes(*lists: Iterable[str]) -> tuple[str, ...]:
+    """A note on names that differ only in letter case. They may be two genes, as dl and Dl are in the fly."""
+    first: dict[str, str] = {}
+    twins = [
+        f"{other} and {name}"
+        for name in union(*lists)
+        if (other := first.setdefault(name.casefold(), name)) != name
+    ]
+    if not twins:
+        return ()
+    return (f"Names that differ only in letter case: {examples(twins, 3)}. They are different genes here.",)

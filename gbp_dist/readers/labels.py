@@ -17,7 +17,7 @@ from gbp_dist.readers import pairs
 from gbp_dist.readers.cells import folded
 from gbp_dist.readers.columns import Column
 from gbp_dist.readers.formats import open_table
-from gbp_dist.readers.gene_names import restore_r_names
+from gbp_dist.readers.gene_names import case_notes, restore_r_names
 from gbp_dist.readers.table import Table
 
 POSITIVES_ONLY = "source (positives only)"
@@ -42,6 +42,8 @@ def read_labels(source: Any, threshold: float | None = None) -> Labels:
     table = open_table(source)
     columns = pairs.list_columns(table)
     labels = _matrix(table, threshold) if columns is None else _list(table, columns, threshold)
+    if twins := case_notes(labels.sources, labels.targets):
+        labels = replace(labels, notes=labels.notes + twins)
     summary = (
         f"Read {table.name}: {labels.shape[0]:,} sources x {labels.shape[1]:,} targets, "
         f"{labels.n_known:,} pairs labelled, {labels.n_positive:,} of them yes."

@@ -15,7 +15,7 @@ from gbp_dist.errors import InputError
 from gbp_dist.readers import pairs
 from gbp_dist.readers.files import is_instance
 from gbp_dist.readers.formats import is_frame, open_table
-from gbp_dist.readers.gene_names import restore_r_names
+from gbp_dist.readers.gene_names import case_notes, restore_r_names
 from gbp_dist.readers.limits import check_memory, memory_allowance
 from gbp_dist.readers.table import Table
 
@@ -109,6 +109,7 @@ def read_scores(source: Any, score_order: str | None = None, sources_in_columns:
         raise InputError(f"--sources-in-columns applies to a matrix, but {table.name} is a list of pairs.")
     else:
         scores = _edges(table, columns, score_order)
+    scores = replace(scores, notes=scores.notes + case_notes(scores.sources, scores.targets))
     shape = f"{len(scores.sources):,} sources x {len(scores.targets):,} targets"
     note(f"Read {table.name}: scores for {shape}.", *scores.notes)
     return scores

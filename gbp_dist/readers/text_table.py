@@ -55,10 +55,6 @@ class TextTable(Table):
         self.marked = frozenset(i for i, name in enumerate(self.header) if name.startswith("'"))
         self.header = [unescaped(name) for name in self.header]
         self._header_line = self.title.count("\n")
-        top = [cell for row in self.head for cell in row[:500]]
-        self._decimal_comma = (
-            commas_are_decimal(pl.Series(top), self._separator) if "," in "".join(top) else None
-        )
 
     @contextmanager
     def _streams(self) -> Iterator[tuple[IO[bytes], _Lines]]:
@@ -129,7 +125,9 @@ class TextTable(Table):
 
     def blocks(self, text: Sequence[int], numbers: Sequence[int], dtype: type) -> Iterator[Block]:
         long = len(self.header) < 20 and self.count_rows(MAX_PAIRS) >= LONG_ROWS
-        parse = BlockParser(self.header, self._separator, self._decimal_comma, text, numbers, dtype, long)
+        top = [row[column] for row in self.head for column in numbers[:500]]
+        decimal_comma = commas_are_decimal(pl.Series(top), self._separator) if "," in "".join(top) else None
+        parse = BlockParser(self.header, self._separator, decimal_comma, text, numbers, dtype, long)
         lines = 0
         with reading(self.name):
             try:

@@ -259,12 +259,30 @@ def test_numbers_as_spreadsheets_show_them(cells, values, file):
         ("source,target,score\nA,B,1\n".encode("utf-16"), "not UTF-8"),
         ("source,target,score\nAß,B,1\n".encode("cp1252"), "not UTF-8"),
         ("source,target,score\nA,B,1\nA\u200b,C,1\n", r"invisible characters: 'A\\u200b'"),
+        ("source;target;score\nA;B;0.125\nA;C;1.234\nA;D;0,5\n", "'1.234'.*both decimal points and commas"),
+        ("source,target,score\nA,B,1\nA,C,2\nA,D,３\n", "'３'.*not a number. Correct the cell"),
         (gzip.compress(b"source,target,score\nA,B,1\n")[:-9], "Cannot read"),
     ],
 )
 def test_a_file_in_doubt_is_refused_with_the_place(content, message, file):
     with pytest.raises(InputError, match=message):
         read_scores(file(content))
+
+
+def test_a_comma_in_another_column_is_no_decimal_mark(file):
+    path = file("source\ttarget\tscore\tguides\nA\tB\t1.234\t1,2\nA\tC\t2.345\t3\n")
+    assert score_cells(path) == {("A", "B"): 1.234, ("A", "C"): 2.345}
+
+
+def test_a_control_in_full_width_letters(file):
+    screen = read_screen(file("perturbation,A\ncontrol,1\nｃｏｎｔｒｏｌ,2\nA,3\n"))
+    assert list(screen.perturbations) == ["control", "control", "A"]
+
+
+@pytest.mark.parametrize("read", [read_labels, read_scores])
+def test_names_that_differ_only_in_case_are_pointed_out(read, file):
+    assert "only in letter case: MYC and myc" in read(file("source,myc,B\nMYC,0,1\n")).notes[-1]
+    assert "letter case" not in " ".join(read(file("source,MYC,B\nMYC,0,1\n")).notes)
 
 
 def test_a_mistyped_file_gets_the_nearest_name(file):
