@@ -17,7 +17,8 @@ from typing import IO, Any
 from gbp_dist.errors import InputError, UnreadableError, nearest
 from gbp_dist.outputs import is_url, local_path, without_secrets
 
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
+_UNPACKERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
 _FORMATS = {
     b"\x89HDF": "h5ad",
     b"PAR1\x15": "parquet",
@@ -68,8 +69,8 @@ class File:
 
     location: str
     name: str
-    piped: bytes | None = None
-    """All that a pipe held, since a pipe cannot be read twice."""
+    content: bytes | None = None
+    """Read in place of ``location``: all that a pipe held, or a workbook's table as text."""
 
     @classmethod
     def at(cls, source: object) -> "File":
@@ -108,25 +109,26 @@ class File:
     @cached_property
     def size(self) -> int:
         """Bytes as stored, or 0 if the server does not say."""
+        if self.content is not None:
+            return len(self.content)
         if is_url(self.location):
             system, place = self.remote
             return system.size(place) or 0
-        return len(self.piped or b"") or Path(self.location).stat().st_size
+        return Path(self.location).stat().st_size
 
     @contextmanager
     def streams(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         """The bytes as stored, and the same bytes unpacked."""
         stored: IO[bytes]
         with ExitStack() as stack:
-            if is_url(self.location):
+            if self.content is not None:
+                stored = io.BytesIO(self.content)
+            elif is_url(self.location):
                 system, place = self.remote
                 # fsspec's own readline takes no limit.
                 stored = stack.enter_context(io.BufferedReader(system.open(place, "rb")))
             else:
-                piped = self.piped
-                stored = (
-                    stack.enter_context(open(self.location, "rb")) if piped is None else io.BytesIO(piped)
-                )
+                stored = stack.enter_context(open(self.location, "rb"))
             start = stored.read(8)
             stored.seek(0)
             unpack = next((opener for magic, opener in _UNPACKERS.items() if start.startswith(magic)), None)

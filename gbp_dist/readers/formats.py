@@ -29,7 +29,7 @@ def open_table(source: Any) -> Table:
     if file.format == "text":
         return TextTable(file)
     if file.format == "excel":
-        return TextTable(replace(file, piped=sheet_as_text(file)), separator="\t")
+        return TextTable(replace(file, content=sheet_as_text(file)), separator="\t")
     if file.format == "parquet":
         return _parquet(file)
     what = {"zarr": "a folder", "h5ad": "an HDF5 file"}.get(file.format, "an R file")

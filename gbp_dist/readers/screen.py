@@ -74,7 +74,8 @@ def read_screen(
 def _several(values: Several | None) -> tuple[str, ...]:
     if values is None:
         return ()
-    return tuple(str(value).strip() for value in ([values] if isinstance(values, str | int) else values))
+    several = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    return tuple(str(value).strip() for value in several)
 
 
 def _renaming(rename: Mapping[Any, str] | Several) -> dict[str, str]:

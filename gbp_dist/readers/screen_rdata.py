@@ -12,7 +12,7 @@ from gbp_dist.errors import InputError, examples
 from gbp_dist.readers.columns import Column
 from gbp_dist.readers.files import File, optional, reading
 from gbp_dist.readers.formats import is_frame, open_table
-from gbp_dist.readers.limits import check_memory, check_shape
+from gbp_dist.readers.limits import check_memory, check_shape, memory_allowance
 from gbp_dist.readers.raw_screen import Layout, RawScreen, rows_of
 from gbp_dist.readers.screen_table import from_table
 
@@ -23,8 +23,12 @@ def from_r_file(file: File, layout: Layout) -> RawScreen:
     rdata = optional("rdata", "r", "an R file")
     with reading(file.name), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # rdata warns of each R class that it has no Python type for.
-        check_memory(file.name, 2 * file.size, "Save it as h5ad, which is read in blocks.")
-        parsed = rdata.parser.parse_data(file.read(), extension=".rds" if file.format == "rds" else ".rda")
+        remedy = "Save it as h5ad, which is read in blocks."
+        check_memory(file.name, 2 * file.size, remedy)
+        unpacked = file.read(memory_allowance() // 2 + 1)
+        check_memory(file.name, 2 * len(unpacked), remedy)
+        parsed = rdata.parser.parse_data(unpacked, extension=".rds" if file.format == "rds" else ".rda")
+        del unpacked
         content = rdata.conversion.convert(parsed)
         objects = {"the object": content} if file.format == "rds" else content
         for found in (objects, *objects.values()):

@@ -37,7 +37,7 @@ def open_group(file: File) -> Iterator[Any]:
         import h5py
 
         stored, stream = stack.enter_context(file.streams())
-        plain = stream is stored and file.piped is None and not is_url(file.location)
+        plain = stream is stored and file.content is None and not is_url(file.location)
         yield stack.enter_context(h5py.File(file.location if plain else stream, "r"))
 
 

@@ -10,9 +10,9 @@ from gbp_dist.readers.files import File, optional, reading
 
 def sheet_as_text(file: File) -> bytes:
     """A workbook's table as TSV, so that titles and blank rows are handled as in any other file."""
-    fastexcel = optional("fastexcel", "excel", "a workbook")
     if file.origin.lower().endswith(".zip"):
         raise InputError(f"{file.name} is a zip archive. Unpack it, and give the table inside.")
+    fastexcel = optional("fastexcel", "excel", "a workbook")
     with reading(file.name):
         book = fastexcel.read_excel(file.read())
         sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]

@@ -169,6 +169,7 @@ FORMS = {
     ),
     "gzip": lambda rows: gzip.compress(text(rows).encode()),
     "bzip2": lambda rows: bz2.compress(text(rows).encode()),
+    "fast bzip2": lambda rows: bz2.compress(text(rows).encode(), 1),
     "xlsx": workbook,
 }
 
@@ -209,6 +210,19 @@ def test_the_long_list_kernel_agrees_with_pandas(file, monkeypatch):
     assert list(scores.sources) == list(frame.source.unique())
     found = zip(scores.sources[scores.rows], scores.targets[scores.columns], scores.values, strict=True)
     assert list(found) == list(frame.itertuples(index=False, name=None))
+
+
+def test_a_workbook_at_a_url():
+    rows, cells = TABLES["screen"]
+    with fsspec.open("memory://forms/table.xlsx", "wb") as remote:
+        remote.write(workbook(rows))
+    assert cells("memory://forms/table.xlsx") == expected(rows)
+
+
+def test_a_zip_archive_asks_for_no_extra(file, monkeypatch):
+    monkeypatch.setitem(sys.modules, "fastexcel", None)
+    with pytest.raises(InputError, match="Unpack it"):
+        read_screen(file(b"PK\x03\x04", "screen.zip"))
 
 
 def test_a_pipe_is_read(tmp_path):

@@ -164,6 +164,20 @@ def test_kemmeren(named, tmp_path):
     check(read_screen(tmp_path / "Kemmeren.RData"), ["control"] * 3 + [genes[3], genes[0]], range(5), genes)
 
 
+def test_an_r_file_is_measured_unpacked(tmp_path, monkeypatch):
+    data = {"obs": np.zeros((300, 300)), "int": np.zeros((1, 300)), "intpos": np.array([1], np.int32)}
+    rdata.write_rda(tmp_path / "zeros.RData", {"data": data})
+    monkeypatch.setattr("gbp_dist.readers.limits.memory_budget", lambda: 1_000_000)
+    with pytest.raises(InputError, match="Save it as h5ad"):
+        read_screen(tmp_path / "zeros.RData")
+
+
+def test_a_numpy_number_names_the_control():
+    frame = pd.DataFrame({"A": [1.5, 0.5], "experiment": [1, 2]})
+    screen = read_screen(frame, perturbation="experiment", control=frame.experiment.min(), rename={2: "A"})
+    assert list(screen.perturbations) == ["control", "A"]
+
+
 @pytest.mark.parametrize("turned", [False, True])
 def test_a_matrix_with_a_sample_sheet(turned, file):
     matrix = pd.DataFrame(values(4), ["a", "b", "c", "d"], SYMBOLS)
