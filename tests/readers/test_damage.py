@@ -3,13 +3,18 @@
 import contextlib
 import gzip
 import io
+import json
+import os
+import subprocess
 import sys
 
 import anndata
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from scipy import sparse
 
 from benchmarks.harness import process
@@ -165,6 +170,78 @@ for path in sys.argv[1:]:
     # A child starts with its parent's peak, so the measured process is the child of a small one.
     measure = "import sys; from benchmarks.harness import process; assert process(*sys.argv[1:])[1] < 1"
     process(sys.executable, "-c", measure, sys.executable, "-c", code, *oversized)
+
+
+UNDER_A_CAP = """
+import json, resource, sys
+
+CAP = 2 * 10**9
+resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
+
+import numpy as np
+from gbp_dist import InputError, readers
+
+readers.limits.memory_budget = lambda: CAP  # As on a machine of that size.
+
+def outcome(call, argument):
+    try:
+        call(argument)
+    except (InputError, MemoryError) as error:
+        return "MemoryError" if isinstance(error, MemoryError) else str(error)
+    return "read"
+
+outcomes = [outcome(getattr(readers, read), path) for read, path in json.load(sys.stdin)]
+print(json.dumps([outcome(np.empty, CAP // 8), *outcomes]))
+"""
+
+
+@pytest.mark.long
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux counts mapped memory against RLIMIT_DATA.")
+def test_input_past_a_limit_is_refused_under_a_memory_cap(oversized, file, tmp_path):
+    """RLIMIT_AS would also count the address space that allocators reserve and never use."""
+
+    def packed(name, header, rows, repeats):
+        return file(gzip.compress(header.encode()) + gzip.compress(rows.encode()) * repeats, name)
+
+    genes, zeros = "".join(f",G{i}" for i in range(20_000)), ",0" * 20_000
+    screen = packed("screen.gz", f"perturbation{genes}\n", f"control{zeros}\n" * 100, 500)
+    old_mac = packed("mac.gz", f"perturbation{genes}\r", f"control{zeros}\r" * 100, 600)
+    matrix = packed("matrix.gz", f"source{genes}\n", "".join(f"G{i}{zeros}\n" for i in range(100)), 200)
+    scores = packed("scores.gz", "source,target,score\n", "A,B,1\n" * 10**6, 300)
+    labels = packed("labels.gz", "source,target,label\n", "A,B,1\n" * 10**6, 300)
+    group = pa.table({f"G{i}": np.zeros(10**6, bool) for i in range(30)})
+    with parquet.ParquetWriter(tmp_path / "table.parquet", group.schema) as writer:
+        for _ in range(10):
+            writer.write_table(group)
+    with small_h5ad(tmp_path / "columns.h5ad") as stored:
+        stored["X"].attrs["encoding-type"] = "csc_matrix"
+        del stored["X/data"]
+        stored["X"].create_dataset("data", (10**9,), np.float32, chunks=True)
+    memory = "the limit is 1 GB"
+    cases = [
+        *(("read_screen", path, "limit") for path in oversized),
+        ("read_screen", screen, memory),
+        ("read_screen", old_mac, memory),
+        ("read_screen", tmp_path / "table.parquet", memory),
+        ("read_screen", tmp_path / "columns.h5ad", memory),
+        ("read_scores", matrix, memory),
+        ("read_scores", scores, memory),
+        ("read_labels", labels, memory),
+        ("read_gene_features", matrix, memory),
+        ("read_names", tmp_path / "line.csv.gz", "limit"),
+        ("read_screen", file(screen_frame(3).to_csv(index=False)), "read"),
+    ]
+    # Each thread's stack and buffers count against the cap.
+    threads = dict.fromkeys(("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"), "2")
+    printed = subprocess.check_output(
+        [sys.executable, "-c", UNDER_A_CAP],
+        input=json.dumps([(read, str(path)) for read, path, _ in cases]).encode(),
+        env=os.environ | threads,
+    )
+    allocation, *refusals, small = json.loads(printed)
+    assert (allocation, small) == ("MemoryError", "read")
+    for (_, path, expected), message in zip(cases[:-1], refusals, strict=True):
+        assert expected in message.replace(str(path), ""), path
 
 
 @pytest.mark.parametrize("end", ["\n", "\r"])
