@@ -1,10 +1,38 @@
 """The folder of one split: its two label files, its training screen and its background."""
 
+import json
+import time
+from pathlib import Path
+
 from gbp_dist import console
 from gbp_dist.data.names import as_names
 from gbp_dist.data.splits import Split, naming_held_out
 from gbp_dist.errors import InputError
 from gbp_dist.outputs import Location, OutputFolder, local_path, write_text
+from gbp_dist.workflows.fingerprint import fingerprint
+
+_DRAWN = ".drawn.json"
+
+
+class Drawn:
+    """When each split of a folder was first written as it now is. Older scores were trained on another.
+
+    The times are in a file's content, since copying a folder changes those of its files.
+    """
+
+    def __init__(self, root: Path) -> None:
+        path = root / _DRAWN
+        self._earlier: dict[str, list] = json.loads(path.read_text()) if path.is_file() else {}
+
+    def time(self, name: str) -> float:
+        """In whole seconds, as some disks keep no more; 0 if it is not known."""
+        return self._earlier.get(name, [None, 0])[1]
+
+    def record(self, split: Split, folder: OutputFolder, name: str) -> None:
+        digest = fingerprint(split.train)
+        if self._earlier.get(name, [None])[0] != digest:
+            self._earlier[name] = [digest, int(time.time())]
+        write_text(folder.path_for(_DRAWN), json.dumps(self._earlier))
 
 
 def write_split(split: Split, folder: OutputFolder, name: str) -> None:

@@ -42,7 +42,7 @@ def _per_split(source: Any) -> bool:
 
 
 class OutsideTools:
-    """``repeats`` numbers the splits that the user made, and is None if the benchmark makes its own."""
+    """``repeats`` is ``Splits.users_repeats``: None if the benchmark makes its own splits."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class OutsideTools:
         known: Any,
         label_free: bool,
         subset: bool,
-        repeats: list[int] | None,
+        repeats: dict[int, float] | None,
         reading: dict[str, Any],
     ) -> None:
         self._sources = _named(scores)
@@ -58,7 +58,7 @@ class OutsideTools:
         given = {"known": known is not None, "label_free": label_free, "subset": subset} | reading
         if not self.names:
             refuse_unused((option for option, value in given.items() if value), "no --scores were given")
-        self._subset, self._reading, self._repeats = subset, reading, repeats or []
+        self._subset, self._reading, self._repeats = subset, reading, repeats or {}
         self.known = open_known(known)
         self._single: dict[str, Scores] = {}
         for name, source in self._sources:
@@ -82,10 +82,19 @@ class OutsideTools:
             )
         if not is_path(source) and len(source) <= max(self._repeats):
             raise InputError(f"{name} has {len(source)} sets of scores, but there are more splits.")
-        for repeat in self._repeats:
+        for repeat, drawn in self._repeats.items():
             file = self._source(source, repeat)
-            if is_path(file) and not is_url(file) and not local_path(file).exists():
+            if not is_path(file) or is_url(file):
+                continue
+            if not local_path(file).exists():
                 raise InputError(f"{name} has no scores for split {repeat}: {file} does not exist.")
+            # A result of ours is a folder, and records what it saw.
+            if local_path(file).is_file() and local_path(file).stat().st_mtime < drawn:
+                raise InputError(
+                    f"{file} is older than split {repeat}, so {name} was trained on another split and may "
+                    "have seen these test pairs. Train it again or, if you made the very same split twice, "
+                    "`touch` the files."
+                )
 
     @staticmethod
     def _source(source: Any, repeat: int) -> Any:
@@ -133,7 +142,7 @@ class OutsideTools:
 
     def on(self, repeat: int) -> dict[str, Scores]:
         """Each tool's scores for that split."""
-        with console.quietly(bool(self._repeats) and repeat != self._repeats[0]):
+        with console.quietly(bool(self._repeats) and repeat != min(self._repeats)):
             return {
                 name: self._single.get(name) or self._open(name, self._source(source, repeat))
                 for name, source in self._sources
