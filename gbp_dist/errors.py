@@ -1,8 +1,10 @@
 """The two ways in which a call fails, and the phrases that their messages share."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from inspect import signature
 from itertools import islice
+from typing import Any
 
 
 class InputError(ValueError):
@@ -48,6 +50,16 @@ def refuse_unused(keywords: Iterable[str], reason: str) -> None:
     """Refuse these options, if there are any, since they would be ignored."""
     if flags := ", ".join(map(option_flag, keywords)):
         raise InputError(f"{flags} would have no effect: {reason}.")
+
+
+def refuse_unknown(function: Callable[..., Any], given: Iterable[str], passed_on: Collection[str]) -> None:
+    """Refuse a keyword that ``function`` took only as part of its ``**options``."""
+    for keyword in given:
+        if keyword not in passed_on:
+            own = signature(function).parameters.values()
+            known = [*(option.name for option in own if option.kind != option.VAR_KEYWORD), *passed_on]
+            close = nearest(keyword, known) or f" It has {', '.join(known)}."
+            raise InputError(f"{function.__name__} has no option {keyword!r}.{close}")
 
 
 def size(n_bytes: float) -> str:

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import resource
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -44,10 +45,13 @@ def worker_count(workers: int | None = None) -> int:
 
 
 def memory_budget(memory: int | str | None = None) -> int:
-    """Bytes from a number or a text such as ``8GB``; by default what the machine and the cgroup allow."""
+    """Bytes from a number or a text such as ``8GB``; by default what the machine and its limits allow."""
     if memory is None:
         limits = [*_cgroup_limits("", "memory.max"), *_cgroup_limits("memory", "memory.limit_in_bytes")]
-        return min([psutil.virtual_memory().total, *(int(limit) for (limit,) in limits)])
+        # Queues such as Grid Engine cap a job by `ulimit`.
+        caps = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_DATA, resource.RLIMIT_AS)]
+        caps = [cap for cap in caps if cap != resource.RLIM_INFINITY]
+        return min([psutil.virtual_memory().total, *caps, *(int(limit) for (limit,) in limits)])
     match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", str(memory).strip().lower())
     if not match or float(match[1]) == 0:
         raise InputError(f"--memory is {memory!r}; give a size such as 8GB or 500MiB.")

@@ -63,7 +63,7 @@ def command(
     **groups: Options,
 ) -> None:
     """Say whether methods beat the baselines, over repeated splits, and write a report."""
-    from gbp_dist.cli.main import command_line
+    from gbp_dist.cli.main import command_line, resumable
     from gbp_dist.outputs import OutputFolder
     from gbp_dist.workflows.benchmarking import benchmark
     from gbp_dist.workflows.inputs import open_inputs
@@ -75,7 +75,10 @@ def command(
     else:
         refuse_unused(() if screen else reading, "--splits gives the screens")
         given |= {"screen": screen, "labels": labels}
-    result = benchmark(out=out, seed=seed, overwrite=overwrite, command=command_line(), **given, **labelling)
+    with resumable():
+        result = benchmark(
+            out=out, seed=seed, overwrite=overwrite, command=command_line(), **given, **labelling
+        )
     click.echo(result)
     if result.failed:
         raise SystemExit(1)

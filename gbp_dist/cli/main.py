@@ -5,6 +5,8 @@ import os
 import shlex
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -35,6 +37,16 @@ _SIGNALLED = 128
 def command_line() -> str:
     """The command that is running, fit to print and to type again."""
     return shlex.join(["gbp-dist", *map(without_secrets, sys.argv[1:])])
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Say how to go on if the work in this block fails or is stopped."""
+    try:
+        yield
+    except (RunError, KeyboardInterrupt) as error:
+        error.add_note(f"To resume: {command_line()}")
+        raise
 
 
 class _Terminated(KeyboardInterrupt):

@@ -4,10 +4,9 @@ import click
 
 from gbp_dist.cli import options
 from gbp_dist.cli.labelling import labelling
-from gbp_dist.cli.main import command_line
+from gbp_dist.cli.main import resumable
 from gbp_dist.cli.options import Options, choice, flag, group, value
 from gbp_dist.cli.reading import reading
-from gbp_dist.errors import RunError
 
 predicting = group(
     "predicting",
@@ -56,13 +55,10 @@ def command(
 
     refuse_overlap(out, [screen, labels, reading.get("samples")])
     samples, training, rule = open_inputs(screen, labels, labelling, **reading)
-    try:
+    with resumable():
         result = predict(
             training, samples, out=out, seed=seed, overwrite=overwrite, **predicting, **computing, **rule
         )
-    except (RunError, KeyboardInterrupt) as error:
-        error.add_note(f"To resume: {command_line()}")
-        raise
     if predicting.get("dry_run"):
         click.echo(result)
     else:

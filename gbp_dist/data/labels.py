@@ -51,6 +51,7 @@ class Labels:
     With ``positives_only`` (Noè 3.6) each no is an assumption: it trains, but it is not known.
     ``held_out`` holds the test rows of a file that came with its own split. ``divided`` labels the screen
     that these came from again, where its controls are enough to halve.
+    ``rule`` says in words how we made them.
     """
 
     sources: Names
@@ -60,6 +61,7 @@ class Labels:
     positives_only: bool = False
     held_out: "Labels | None" = None
     divided: "Callable[[], Divided] | None" = None
+    rule: str | None = None
     origin: str | None = None
     notes: tuple[str, ...] = ()
 
@@ -119,9 +121,10 @@ class Labels:
         return cls(sources, targets, fills, offsets, **facts)
 
     def __repr__(self) -> str:
+        others = self.off_diagonal()
         return (
-            f"Labels({self.shape[0]:,} sources x {self.shape[1]:,} targets, "
-            f"{self.n_known:,} labelled, {self.n_positive:,} yes)"
+            f"Labels({self.shape[0]:,} sources x {self.shape[1]:,} targets; off the diagonal "
+            f"{others.n_known:,} labelled, {others.n_positive:,} yes)"
         )
 
     def __getstate__(self) -> dict[str, Any]:

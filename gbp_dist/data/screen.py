@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,10 @@ _BLOCK_CELLS = 1 << 24
 Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
-def as_matrix(values: object) -> Matrix:
+def as_matrix(values: Any) -> Matrix:
     """Float32 values: a C-ordered array, or canonical CSR where they came sparse."""
+    if hasattr(values, "filled"):  # A masked value is a missing one.
+        values = values.astype(np.float32).filled(np.nan)
     if not sparse.issparse(values):
         return frozen(np.ascontiguousarray(values, dtype=np.float32))
     matrix = sparse.csr_array(values, dtype=np.float32)

@@ -2,7 +2,7 @@
 
 From a screen to a tile of logits, with no feature matrix over all pairs::
 
-    features = PairFeatures.fit(screen, labelled=labels.sources[labels.observed])
+    features = PairFeatures.fit(screen, labelled=labels.labelled_sources)
     pairs = methods.scl_pairs.labelled_pairs(labels, features, context)   # x, y, weights, names
     linear = learners.logistic.fit_held_out(pairs.x, pairs.y, pairs.folds(4), pairs.weights)
     table = features.fold(linear.coefficients, linear.intercept)          # B x B

@@ -34,10 +34,6 @@ class Network:
     matrices: tuple[NDArray[np.float32], ...]
     biases: tuple[NDArray[np.float32], ...]
 
-    @property
-    def n_parameters(self) -> int:
-        return sum(array.size for array in (*self.matrices, *self.biases))
-
     def logits(self, x: NDArray[np.float32]) -> NDArray[np.float32]:
         out = np.empty(len(x), np.float32)
         layers = [np.empty((BATCH_ROWS, len(bias)), np.float32) for bias in self.biases[:-1]]

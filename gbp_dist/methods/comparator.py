@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gbp_dist.causal.samples import Samples
 from gbp_dist.data.labels import Labels
-from gbp_dist.data.names import Index, Names, positions
+from gbp_dist.data.names import Index, Names, without
 from gbp_dist.data.screen import Screen
 from gbp_dist.errors import InputError, examples
 from gbp_dist.methods.base import Method, Model
@@ -93,13 +93,11 @@ class Comparator(Method):
             )
         model = self._learn(samples, screen, context)
         left_out = {
-            "genes are constant, or have a missing or infinite value": screen.genes[
-                positions(screen.genes, samples.genes) < 0
-            ],
-            "perturbed genes are not measured": screen.sources[positions(screen.sources, screen.genes) < 0],
+            "are constant, or have a missing or infinite value": without(screen.genes, samples.genes),
+            "are perturbed but not measured": without(screen.sources, screen.genes),
         }
         notes = [
-            f"{len(names):,} {why} ({examples(sorted(names))}); {self.name} scores their pairs 0."
+            f"{self.name} scores 0 for the pairs of genes that {why}: {examples(sorted(names))}."
             for why, names in left_out.items()
             if len(names)
         ]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gbp_dist.data.labels import Labels
-from gbp_dist.data.names import positions
+from gbp_dist.data.names import without
 from gbp_dist.data.screen import Screen
 from gbp_dist.errors import InputError, examples
 from gbp_dist.features.pairs import PairFeatures, check_options, check_samples
@@ -78,7 +78,7 @@ class SCL(Method):
     def _data(self, labels: Labels, screen: Screen) -> Screen:
         if self.samples == "all":
             return screen
-        return screen.keep(screen.sources[positions(screen.sources, labels.sources[labels.observed]) < 0])
+        return screen.keep(without(screen.sources, labels.labelled_sources))
 
     def check(self, labels: Labels, screen: Screen | None) -> None:
         super().check(labels, screen)
@@ -93,7 +93,7 @@ class SCL(Method):
 
     def _fit(self, labels: Labels, screen: Screen | None, context: Context) -> Model:
         assert screen is not None
-        labelled = labels.sources[labels.observed]
+        labelled = labels.labelled_sources
         features = PairFeatures.fit(
             self._data(labels, screen), self.bins, self.components, context.seed, labelled, context.threads
         )

@@ -77,7 +77,7 @@ def labelled_pairs(
     labels: Labels, features: PairFeatures, context: Context, most: int = MAX_PAIRS
 ) -> LabelledPairs:
     """The labelled pairs of two informative genes; past ``most``, a sample that depends on names only."""
-    lists = labels.sources[labels.observed], labels.targets
+    lists = labels.labelled_sources, labels.targets
     labels = labels.reindex(*(sorted(names[features.informative(names)]) for names in lists)).off_diagonal()
     needed = _COPIES * 4 * features.components * min(most, labels.n_known)
     if needed > context.memory:

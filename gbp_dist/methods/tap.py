@@ -56,11 +56,11 @@ def _refuse_gaps(labels: Labels, name: str) -> None:
         )
     known = labels.known_counts(0)
     missing = len(labels.observed) - known
-    missing[diagonal(labels.sources[labels.observed], labels.targets)[1]] -= 1
+    missing[diagonal(labels.labelled_sources, labels.targets)[1]] -= 1
     missing[known == 0] = 0
     if missing.any():
         target = labels.targets[missing.argmax()]
-        sources = labels.sources[labels.observed]
+        sources = labels.labelled_sources
         source = sources[(labels.block(sources, [target])[:, 0] == UNKNOWN) & (sources != target)][0]
         raise InputError(
             f"{name} needs whole rows, but {int(missing.sum()):,} pairs of observed sources are unknown, "

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import re
 import shutil
 import time
 import uuid
@@ -32,7 +33,13 @@ class Folder:
 
     @classmethod
     def at(cls, out: Location) -> "Folder":
-        return cls(os.fspath(out).rstrip("/") if is_url(out) else str(local_path(out).absolute()))
+        if not is_url(out):
+            return cls(str(local_path(out).absolute()))
+        folder = cls(os.fspath(out).rstrip("/"))
+        # fsspec takes "::" for a chain of file systems, and object stores differ over an empty name.
+        if re.search("//|::", str(folder).rpartition("://")[2].lstrip("/").partition("/")[2]):
+            raise InputError(f"{folder} has // or :: in its path. Give a path without them.")
+        return folder
 
     def __str__(self) -> str:
         return without_secrets(self.location)

@@ -43,7 +43,11 @@ def judge(
         truth = truth.held_out
         notes += ("The truth has its own split: its test rows are judged, and its training rows are known.",)
     if is_outside(scores) and not told:
-        notes += ("Every pair counts as new to the tool. If it trained on labels, give them as --known.",)
+        notes += (
+            "Every pair counts as new to the tool. If it trained on labels, give them as --known. If it saw "
+            "the samples that perturb these sources, they gave the answers away: run it on the screens of "
+            "`gbp-dist split`.",
+        )
     matched = Matched(scores, truth, told, subset)
     evaluation = matched.judge(cuts, memory, workers, jackknife)
     if not evaluation.measures.ranking.defined:

@@ -14,6 +14,8 @@ from gbp_dist.data.screen import Screen
 from gbp_dist.errors import InputError, examples, nearest, refuse_unused
 from gbp_dist.outputs import is_path
 
+LABEL_OPTIONS = ("rule", "z", "alpha", "adjust", "fold", "panel", "threshold")
+
 
 def screen_to_label(source: Any, rule: str | None, **reading: Any) -> Screen:
     """``read_screen``, where the rule fold-change implies ``ratios``."""

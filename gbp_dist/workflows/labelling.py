@@ -183,7 +183,12 @@ def label(
         labels = plan.run(plan.sources, screen.take(screen.controls) if plan.panel is None else plan.panel)
         notes = (*labels.notes, f"Labelled {summary(labels)}.")
         console.note(*notes)
-        labels = replace(labels, notes=(plan.note, *notes), divided=plan.divided if plan.divisible else None)
+        labels = replace(
+            labels,
+            rule=plan.note,
+            notes=(plan.note, *notes),
+            divided=plan.divided if plan.divisible else None,
+        )
         if path is not None:
             from gbp_dist.writers import write_labels
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from typing import Any
 
 from gbp_dist.data.labels import Labels
-from gbp_dist.data.names import Names, positions, union
+from gbp_dist.data.names import Names, diagonal, union, without
 from gbp_dist.data.screen import Screen
 from gbp_dist.errors import InputError, examples, nearest, size
 from gbp_dist.methods.base import Method
@@ -48,12 +48,23 @@ def axes(labels: Labels, screen: Screen | None, sources: Names | None) -> tuple[
         return named, targets, notes
     if not len(sources):
         raise InputError("--sources names no gene. Give one name a line.")
-    if len(strangers := sources[positions(sources, named) < 0]):
+    if len(strangers := without(sources, named)):
         notes.append(
             f"{len(strangers):,} of --sources are in neither the labels nor the screen: "
             f"{examples(strangers)}.{nearest(strangers[0], named)}"
         )
     return union(sources), targets, notes
+
+
+def nothing_new(labels: Labels, sources: Names, targets: Names) -> list[str]:
+    """A note if every pair to score has a label."""
+    pairs = len(sources) * len(targets) - len(diagonal(sources, targets)[0])
+    if labels.n_known < pairs or labels.known().off_diagonal().reindex(sources, targets).n_known < pairs:
+        return []
+    return [
+        "Every pair has a label, so the result will only repeat the labels. --rescore-known gives the "
+        "model's scores, and --sources scores other genes."
+    ]
 
 
 def _even(length: int, most: int) -> int:
@@ -105,6 +116,7 @@ def describe(method: Method, seed: int, rescore_known: bool, inputs: dict[str, A
         "fingerprint": fingerprint(digests),
         "inputs": digests,
         "output": method.about.output,
+        "label_rule": inputs["labels"].rule,
         "libraries": {library: version(library) for library in _LIBRARIES},
     }
 

@@ -1,6 +1,5 @@
 """Fit a method and score every pair: plan, run, finish."""
 
-import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,12 +13,12 @@ from gbp_dist.data.gene_features import GeneFeatures
 from gbp_dist.data.labels import Labels
 from gbp_dist.data.screen import Screen
 from gbp_dist.engines import Computing, Runner
-from gbp_dist.errors import InputError, RunError, size
+from gbp_dist.errors import InputError, RunError, refuse_unknown, size
 from gbp_dist.methods.base import Method, Model
 from gbp_dist.methods.context import Context
 from gbp_dist.methods.registry import DEFAULT
-from gbp_dist.outputs import Location, refuse_overlap
-from gbp_dist.readers import read_gene_features, read_labels, read_names, read_screen
+from gbp_dist.outputs import Location, path_of, refuse_overlap
+from gbp_dist.readers import read_gene_features, read_names
 from gbp_dist.resources import thread_map
 from gbp_dist.store.folder import Folder
 from gbp_dist.store.nodes import DamageError
@@ -27,6 +26,7 @@ from gbp_dist.store.plan import Fit, Plan
 from gbp_dist.store.result import ResultStore
 from gbp_dist.workflows import planning
 from gbp_dist.workflows.fitting import as_method, check_names, check_positives, visible
+from gbp_dist.workflows.inputs import LABEL_OPTIONS, open_inputs
 from gbp_dist.workflows.result import MemoryTiles, Result
 from gbp_dist.workflows.resuming import CheckpointedMap, check_disk, earlier_run
 from gbp_dist.workflows.scoring import Scoring, score_tile, summarise
@@ -69,6 +69,7 @@ def predict(
     that result. Without it the scores stay in memory.
     """
     with quietly(quiet):
+        refuse_unknown(predict, labelling, LABEL_OPTIONS)
         computing = Computing.of(engine, address, workers, memory, wait)
         chosen = as_method(method, q=q, draws=draws, sampler=sampler, bins=bins, components=components)
         if gene_features is not None and not chosen.about.gene_features:
@@ -77,15 +78,15 @@ def predict(
         names, extra = (None if given is None else read_names(given) for given in (sources, background))
         training, samples = _training_data(labels, screen, computing.workers, labelling)
         if out is not None:
-            files = [
-                x for x in (sources, background, labelling.get("panel")) if isinstance(x, str | os.PathLike)
-            ]
-            refuse_overlap(out, [*files, *(x.origin for x in (training, samples, features) if x is not None)])
+            given = sources, background, labelling.get("panel"), training, samples, features
+            refuse_overlap(out, map(path_of, given))
 
         check_positives(training)
         shown = visible(chosen, training, samples, extra)
         chosen.check(training.off_diagonal(), shown.screen)
         rows, columns, notes = planning.axes(training, samples, names)
+        if not rescore_known:
+            notes += planning.nothing_new(training, rows, columns)
         note(*shown.notes, *notes)
         pair_seconds = chosen.pair_seconds((0, 0) if shown.screen is None else shown.screen.shape)
         grid = planning.choose_grid((len(rows), len(columns)), pair_seconds, computing.memory)
@@ -101,18 +102,17 @@ def predict(
 def _training_data(
     labels: Any, screen: Any, workers: int, labelling: dict[str, Any]
 ) -> tuple[Labels, Screen | None]:
-    if isinstance(labels, Screen) or (labels is None and screen is None):
-        raise InputError(
-            "Give labels first, then the screen: predict(labels, screen) or predict(screen=screen)."
-        )
-    samples = None if screen is None else read_screen(screen)
-    if labels is None:
+    if isinstance(labels, Screen) or hasattr(labels, "obs_names"):
+        if screen is not None:
+            raise InputError("Give labels first, then the screen: predict(labels, screen).")
+        labels, screen = None, labels
+    if labels is None and screen is None:
+        raise InputError("Give labels, a screen or both: predict(labels, screen) or predict(screen=screen).")
+    samples, training, rule = open_inputs(screen, labels, labelling)
+    if training is None:
         from gbp_dist.workflows.labelling import label
 
-        return label(samples, workers=workers, **labelling), samples
-    if labelling:
-        raise InputError(f"{', '.join(labelling)}: not an option of predict with ready-made labels.")
-    training = read_labels(labels)
+        return label(samples, workers=workers, **rule), samples
     if samples is not None:
         check_names(training, samples)
         training = training.covering(samples.genes)

@@ -22,6 +22,7 @@ from gbp_dist.workflows.fitting import ModelScores
 from gbp_dist.workflows.inputs import open_known
 from gbp_dist.workflows.matching import Matched
 from gbp_dist.workflows.result import Result, open_result
+from gbp_dist.workflows.scoring import SAME_ROWS
 
 TOP_PAIRS = 25
 _HEAT_SOURCES, _HEAT_TARGETS = 25, 45
@@ -78,6 +79,7 @@ def _facts(result: Result) -> dict[str, list[str]]:
     options = ", ".join(f"{key}={value}" for key, value in result.attrs["options"].items())
     return {
         "Result": [without_secrets(result.path or "In memory.")],
+        "A yes": list(filter(None, [result.attrs.get("label_rule")])),
         "Method": [f"{result.method} ({options}); seed {result.attrs['seed']}.", *result.notes],
         "Samples seen": [f"Those of {len(result.seen):,} perturbations."] if len(result.seen) else [],
     }
@@ -109,6 +111,9 @@ def report(
     result = result if isinstance(result, Result) else open_result(result)
     path = check_file(out, [result.path, path_of(truth), path_of(known)], overwrite)
     best = result.top(n=_HEAT_PAIRS, quiet=True)
+    same_rows = next((note for note in result.notes if note.startswith(SAME_ROWS)), None)
+    if same_rows and len(best):
+        best = result.top(best["source"][0], n=_HEAT_PAIRS, quiet=True)
     top = best.head(TOP_PAIRS).to_dict("records")
     facts = _facts(result)
     ranked: list[Standing] = []
@@ -132,13 +137,14 @@ def report(
         judged = f"Pairs judged: {lines['Pairs judged']}. Left out: {lines['Pairs left out']}."
         facts["Truth"] = [without_secrets(truth.origin or "From memory."), *truth.notes, *evaluation.notes]
     page = result_page(
-        _heat(result, best["source"].to_numpy()) if top else None,
+        _heat(result, best["source"].to_numpy()) if top and not same_rows else None,
         ranked,
         cuts,
         method=result.method,
         shape=result.shape,
         judged=judged,
         top=top,
+        same_rows=same_rows,
         cut_in_tie=len(best) > TOP_PAIRS and best["score"][TOP_PAIRS] == top[-1]["score"],
         facts=facts,
         command=command,

@@ -160,6 +160,13 @@ class Result:
             scores[grid.span(number)] = tile
         return scores
 
+    def to_pandas(self) -> "pd.DataFrame":
+        """``to_numpy`` with the names of the sources and targets."""
+        import pandas as pd
+
+        sources, targets = map(pd.Index, (self.sources, self.targets))
+        return pd.DataFrame(self.to_numpy(), sources.rename(AXES[0]), targets.rename(AXES[1]))
+
     def to_dask(self) -> "dask.array.Array":
         """All scores as a lazy array, with a chunk for each tile."""
         import dask.array as da

@@ -11,15 +11,15 @@ from gbp_dist.data.labels import Labels
 from gbp_dist.data.names import Names, as_names, positions, without
 from gbp_dist.data.screen import Screen
 from gbp_dist.data.splits import Draw, PairCoin, Split
-from gbp_dist.errors import InputError, refuse_unused
+from gbp_dist.errors import InputError, refuse_unknown, refuse_unused
 from gbp_dist.outputs import Location, OutputFolder, path_of
-from gbp_dist.workflows.inputs import open_inputs, perturbations_in
+from gbp_dist.workflows.inputs import LABEL_OPTIONS, open_inputs, perturbations_in
 from gbp_dist.workflows.labelling import (
     Labelling,
     plan_labelling,
     summary,
 )
-from gbp_dist.workflows.split_files import read_split, write_split
+from gbp_dist.workflows.split_files import Drawn, read_split, write_split
 
 __all__ = ["iter_splits", "read_split", "split", "write_splits"]
 
@@ -41,6 +41,7 @@ def _divide_screen(plan: Labelling, by: str, background: Names, draw: Draw) -> S
         test = plan.run(sources, next(references), lambda row: ~coin.trains(row))
     kept = positions(screen.perturbations, [*seen, *background]) >= 0
     kept[controls[0]] = True
+    train = replace(train, rule=f"{plan.note} {_references_note(plan)}")
     return Split(train, test, screen.take(kept) if kept.any() else None, background)
 
 
@@ -117,6 +118,7 @@ def iter_splits(
     **label_options: Any,
 ) -> Iterator[Split]:
     """The splits of ``split``, each made when it is asked for. The inputs are checked at once."""
+    refuse_unknown(split, label_options, LABEL_OPTIONS)
     repeats = 1 if repeats is None else repeats
     _check(by, train_fraction, seed, repeats, max_indegree)
     if screen is None and background is not None:
@@ -169,9 +171,11 @@ def write_splits(out: Location, overwrite: bool = False, **options: Any) -> Iter
     """``iter_splits``, writing each split to ``out/<repeat>/`` before it is yielded."""
     inputs = [path_of(options.get(name)) for name in ("screen", "labels", "background", "panel")]
     folder = OutputFolder(out, "split", inputs, overwrite)
+    drawn = Drawn(folder.path)
     for repeat, made in enumerate(iter_splits(**options)):
         if repeat == 0:  # Only a finished split shows that the inputs are sound.
             folder.clear()
+        drawn.record(made, folder, str(repeat))
         write_split(made, folder, str(repeat))
         yield made
 

@@ -28,6 +28,8 @@ Chosen = str | Iterable[str] | None
 def _select(chosen: Chosen, names: Names, what: str) -> Index:
     if chosen is None:
         return np.arange(len(names))
+    if not isinstance(chosen, Iterable):
+        raise InputError(f"The {what} is {chosen!r}; give a name or a list of names. For a length, give n=.")
     wanted = union([chosen] if isinstance(chosen, str) else chosen)
     places = positions(wanted, names)
     if len(absent := wanted[places < 0]):
@@ -195,7 +197,8 @@ def top_tables(
     if source is not None:
         note(*(told for told in result.notes if told.startswith(SAME_ROWS)))
     why = (
-        "these pairs all have labels, as those of a source that you perturbed do. --include-known lists them"
+        "these pairs all have labels, as those of a source that you perturbed do. --include-known lists "
+        "them, and ranks them by the model if the run had --rescore-known"
     )
     if include_known or doubted:
         why = "there is no such pair"

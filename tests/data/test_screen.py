@@ -41,3 +41,8 @@ def test_a_lone_source_is_not_taken_as_its_letters():
 
 def test_a_mask_is_not_taken_as_row_numbers():
     assert list(SCREEN.take([0, 1]).take(np.array([False, True])).perturbations) == ["MYC"]
+
+
+def test_a_masked_value_is_missing():
+    screen = gd.Screen(np.ma.masked_equal([[1, 2], [9, 4]], 9), ["a", "b"], ["control", "a"])
+    np.testing.assert_array_equal(screen.read(), [[1, 2], [np.nan, 4]])

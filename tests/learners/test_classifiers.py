@@ -44,7 +44,7 @@ def test_stops_early_and_is_calibrated(sampled, fit, most):
 def test_network_has_the_papers_size_and_the_plain_forward_pass(sampled):
     training, fresh, _ = sampled
     fitted, _ = network.fit_network(*(part[:100] for part in training), np.zeros(100, bool), 0)
-    assert fitted.n_parameters == 132_865
+    assert sum(array.size for array in (*fitted.matrices, *fitted.biases)) == 132_865
     values = fresh.astype(float)
     for matrix, bias in zip(fitted.matrices, fitted.biases, strict=True):
         assert matrix.dtype == bias.dtype == np.float32

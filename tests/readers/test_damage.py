@@ -181,7 +181,6 @@ resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
 import numpy as np
 from gbp_dist import InputError, readers
 
-readers.limits.memory_budget = lambda: CAP  # As on a machine of that size.
 
 def outcome(call, argument):
     try:

@@ -1,3 +1,5 @@
+import html
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -94,3 +96,15 @@ def test_without_a_truth_the_page_claims_nothing_and_replaces_nothing(folder, ru
     assert "--overwrite" in run("report", folder / "run.zarr", "--out", page, code=2).stderr
     assert gd.report(gd.predict(LABELS, method="oip"), out=page, overwrite=True) == page
     assert "no prediction to list" in page.read_text(encoding="utf-8")
+
+
+def test_pages_say_what_a_yes_is_and_lead_with_a_model_that_ignores_the_source(tmp_path):
+    screen = gd.simulate_screen(40, 8, 40).screen
+    page = gd.report(gd.predict(screen, method="oip"), out=tmp_path / "oip.html").read_text()
+    rule = gd.label(screen).rule
+    assert "iqr" in rule and rule in html.unescape(page)
+    assert page.index("the same scores") < page.index('<table class="top">')
+    assert len(set(re.findall(r'</td><td class="name">(\w+)</td><td class="name">', page))) == 1
+    gd.benchmark(screen, methods="oip", repeats=2, out=tmp_path / "bench")
+    page = (tmp_path / "bench/report.html").read_text()
+    assert "iqr" in page and "its own half of the controls" in page

@@ -291,3 +291,32 @@ def test_reading_options_without_a_screen_are_refused(run, tmp_path):
 def test_a_table_may_have_a_gene_named_origin(tmp_path):
     table = LABELS.to_pandas().rename(columns={"g0": "origin"})
     assert not gd.benchmark(labels=table, methods=[], repeats=1, out=tmp_path / "out").failed
+
+
+def test_scores_that_are_older_than_their_split_are_refused(tmp_path, monkeypatch):
+    def split(seed, later):
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda now=time.time: now() + later)
+            gd.split(labels=LABELS, seed=seed, out=tmp_path / "splits", overwrite=True)
+
+    def judge():
+        return gd.benchmark(splits=tmp_path / "splits", scores={"mine": f"{tmp_path}/{{repeat}}.csv"})
+
+    split(seed=0, later=-5)
+    GOOD.to_csv(tmp_path / "0.csv")
+    first = judge()
+    split(seed=0, later=5)
+    assert metrics(judge()).equals(metrics(first))
+    split(seed=1, later=5)
+    with pytest.raises(gd.InputError, match=r"0\.csv is older than split 0"):
+        judge()
+    (tmp_path / "splits/.drawn.json").unlink()  # A folder from 0.1.0 has none.
+    assert not metrics(judge()).equals(metrics(first))
+
+
+def test_the_share_that_subset_leaves_is_printed(capsys):
+    made = gd.benchmark(
+        labels=LABELS, scores={"few": GOOD.iloc[:, :6]}, label_free=True, subset=True, repeats=2
+    )
+    share = made.results.n_pairs[made.results.method == "few"].sum() / (2 * 15 * 29)
+    assert f"judged on {share:.1%} of them" in capsys.readouterr().err

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import xarray
 import zarr
+from scipy import sparse
 
 import gbp_dist as gd
 from gbp_dist.writers import write_labels, write_screen
@@ -244,3 +245,52 @@ def test_a_users_data_frame_is_read_by_its_names():
     np.testing.assert_array_equal(predicted(lambda frame: pd.DataFrame(frame.to_numpy())), expected)
     with pytest.raises(gd.InputError, match="header lacks b"):
         predicted(lambda frame: frame.drop(columns="b"))
+
+
+def test_a_screen_may_come_first_if_it_comes_alone(halves):
+    alone, named = gd.predict(halves.screen, method="oip"), gd.predict(screen=halves.screen, method="oip")
+    assert alone.to_pandas().equals(named.to_pandas())
+    assert list(alone.to_pandas().columns) == list(alone.targets)
+    with pytest.raises(gd.InputError, match="labels first"):
+        gd.predict(halves.screen, halves.train)
+
+
+def test_slips_in_python_are_named(halves):
+    with pytest.raises(gd.InputError, match=r"no option 'metod'. Did you mean method"):
+        gd.predict(halves.train, metod="oip")
+    with pytest.raises(gd.InputError, match=r"no option 'train_size'.* train_fraction"):
+        gd.split(halves.screen, train_size=0.5)
+    with pytest.raises(gd.InputError, match="give n="):
+        gd.predict(halves.train, method="oip").top(5)
+
+
+def test_a_threshold_reaches_the_labels_file(tmp_path):
+    (tmp_path / "z.csv").write_text("source,a,b\nx,3.5,0.25\n")
+    result = gd.predict(tmp_path / "z.csv", method="oip", threshold=2)
+    assert result.to_pandas().loc["x"].tolist() == [1, 0]
+
+
+def test_a_run_that_can_add_nothing_says_so(capsys):
+    full = gd.Labels.from_matrix([[-1, 1], [0, -1]], ["a", "b"], ["a", "b"])
+    for labels, options, said in [(full, {}, 1), (full, {"rescore_known": True}, 0), (full.only("a"), {}, 0)]:
+        gd.predict(labels, method="oip", **options)
+        assert capsys.readouterr().err.count("Every pair has a label") == said
+
+
+@pytest.mark.parametrize("name", ["pearson", "kendall", "scl-l1"])
+def test_the_estimate_grows_with_the_samples(name, monkeypatch):
+    monkeypatch.undo()
+    genes = [f"g{i}" for i in range(6000)]
+    labels = gd.Labels.from_matrix([[1, 0]], ["g0"], ["g1", "g2"])
+    few, many = (
+        gd.predict(labels, gd.Screen(sparse.csr_array((n, 6000)), genes, ["control"] * n), name, dry_run=True)
+        for n in (100, 100_000)
+    )
+    assert many.seconds > 100 * few.seconds
+    assert many.tiles > few.tiles > 1
+
+
+@pytest.mark.parametrize("out", ["memory://bucket/a//b.zarr", "memory://bucket/a::b.zarr"])
+def test_a_url_that_stores_disagree_on_is_refused(out, halves):
+    with pytest.raises(gd.InputError, match="// or ::"):
+        gd.predict(halves.train, method="oip", out=out)

@@ -64,7 +64,7 @@ class _Parts:
 
 def _evidence(labels: Labels, screen: Screen | None, context: Context) -> Evidence:
     labels = labels.reindex(
-        sorted(labels.sources[labels.observed]), sorted(labels.targets[labels.known_counts(0) > 0])
+        sorted(labels.labelled_sources), sorted(labels.targets[labels.known_counts(0) > 0])
     )
     genes = {*labels.sources, *labels.targets, *family_names(labels.sources)}
     genes.update(*(given.genes for given in (screen, context.gene_features) if given is not None))

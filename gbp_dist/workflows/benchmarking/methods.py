@@ -116,6 +116,6 @@ def entrants(methods: Any, options: dict[str, Any], time_limit: float | None) ->
 def refuse_repeated(names: list[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(
-            f"More than one method is named {examples(repeated)}. Give each once, under a name of its own; "
-            f"{BASELINE} and {RANDOM} are always included."
+            f"More than one method is named {examples(repeated)}. Give each once, under a name of its own "
+            f"(in Python, alias=); {BASELINE} and {RANDOM} are always included."
         )

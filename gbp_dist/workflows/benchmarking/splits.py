@@ -12,21 +12,24 @@ from gbp_dist.data.splits import Split
 from gbp_dist.errors import InputError, option_flag, refuse_unused
 from gbp_dist.outputs import is_path, local_path, without_secrets
 from gbp_dist.workflows.fingerprint import file_digest, fingerprint
-from gbp_dist.workflows.inputs import open_inputs, open_panel
+from gbp_dist.workflows.inputs import LABEL_OPTIONS, open_inputs, open_panel
+from gbp_dist.workflows.split_files import Drawn
 from gbp_dist.workflows.splitting import iter_splits, read_split
 
 REPEATS = 10
 _SPLIT_DEFAULTS: dict[str, Any] = {"by": "source", "train_fraction": 0.5}
-_LABEL_OPTIONS = ("rule", "z", "alpha", "adjust", "fold", "panel", "threshold")
-SPLIT_OPTIONS = (*_SPLIT_DEFAULTS, "max_indegree", "background", *_LABEL_OPTIONS)
+SPLIT_OPTIONS = (*_SPLIT_DEFAULTS, "max_indegree", "background", *LABEL_OPTIONS)
 
 
 @dataclass(frozen=True)
 class Splits:
-    """``numbered`` can be read once. ``plan`` has a digest for each input, and ``facts`` describe them."""
+    """``numbered`` can be read once. ``plan`` has a digest for each input, and ``facts`` describe them.
+
+    ``users_repeats`` gives, for each split that the user made, the time at which it was drawn, or 0.
+    """
 
     numbered: Iterable[tuple[int, Split]]
-    users_repeats: list[int] | None
+    users_repeats: dict[int, float] | None
     has_screen: bool
     plan: dict[str, str]
     facts: dict[str, list[str]]
@@ -46,7 +49,7 @@ def made_splits(
     from gbp_dist.readers import read_names
 
     options = _SPLIT_DEFAULTS | options
-    labelling = {option: options.pop(option, None) for option in _LABEL_OPTIONS}
+    labelling = {option: options.pop(option, None) for option in LABEL_OPTIONS}
     screen, labels, labelling = open_inputs(screen, labels, labelling)
     options |= labelling
     for option, read in (("background", read_names), ("panel", open_panel)):
@@ -66,8 +69,6 @@ def made_splits(
         facts["Splits"] = [
             f"By {options['by']}, with {options['train_fraction']:.0%} in training; seed {seed}."
         ]
-    if labels is None:
-        facts["Splits"].append("Each side is labelled alone, against its own half of any controls.")
     return Splits(enumerate(splits), None, screen is not None, plan | {"--splits": "none"}, facts)
 
 
@@ -97,4 +98,5 @@ def given_splits(splits: Any, repeats: int | None, options: dict[str, Any]) -> S
         files = ([file for pattern in patterns for file in folder.glob(f"{n}/{pattern}")] for n in numbers)
         digests = [fingerprint(sorted(map(file_digest, own))) for own in files]
     plan = {f"split {number} of --splits": digest for number, digest in zip(numbers, digests, strict=True)}
-    return Splits(numbered, numbers, has_screen, plan | {"--splits": "given"}, {"Splits": [f"{origin}."]})
+    drawn = {number: 0 if folder is None else Drawn(folder).time(str(number)) for number in numbers}
+    return Splits(numbered, drawn, has_screen, plan | {"--splits": "given"}, {"Splits": [f"{origin}."]})

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from gbp_dist import console
 from gbp_dist.engines import Computing
-from gbp_dist.errors import InputError, nearest, option_flag
+from gbp_dist.errors import InputError, option_flag, refuse_unknown
 from gbp_dist.graph.transitivity import transitivity
-from gbp_dist.metrics.comparison import Findings, Run, standings
+from gbp_dist.metrics.comparison import BASELINE, Findings, Run, standings
 from gbp_dist.metrics.evaluation import Cuts, left_out_text
 from gbp_dist.outputs import Location, OutputFolder, is_path, path_of, without_secrets, write_text
 from gbp_dist.reports.verdicts import terminal_table
@@ -90,10 +90,7 @@ def _gene_features(source: Any, chosen: list[Entrant]) -> Any:
 
 
 def _check(options: dict[str, Any], time_limit: float | None) -> None:
-    allowed = (*SPLIT_OPTIONS, *METHOD_OPTIONS)
-    for option in options:
-        if option not in allowed:
-            raise InputError(f"benchmark has no option {option!r}.{nearest(option, allowed)}")
+    refuse_unknown(benchmark, options, (*SPLIT_OPTIONS, *METHOD_OPTIONS))
     if time_limit is not None and not 0 < time_limit < math.inf:
         raise InputError(f"--time-limit is {time_limit}; give a number of seconds above 0.")
 
@@ -102,7 +99,7 @@ def _findings(contest: Contest, runs: list[Run], facts: dict[str, list[str]], co
     """The verdicts of a finished contest, with a note on whatever limits those on other tools."""
     outside = contest.outside
     assert contest.first is not None
-    facts = facts | outside.facts
+    facts = facts | {"A yes": [contest.first.rule] if contest.first.rule else []} | outside.facts
     if outside.known is not None:
         facts["Known to other tools"] = described(outside.known)
     facts["Test pairs left out"] = [f"Over all splits: {left_out_text(contest.left_out)}."]
@@ -110,6 +107,12 @@ def _findings(contest: Contest, runs: list[Run], facts: dict[str, list[str]], co
         console.note(
             "Every method is judged without the test pairs that a tool may have seen: "
             f"{left_out_text(contest.left_out)}. A file for each {{repeat}} keeps them."
+        )
+    if unscored := contest.left_out["unscored"]:
+        judged = sum(run.metrics.get("n_pairs", 0) for run in runs if run.method == BASELINE)
+        console.note(
+            f"--subset left out {unscored:,} test pairs that have no score, so every method is judged on "
+            f"{judged / (judged + unscored):.1%} of them."
         )
     train = contest.first.off_diagonal()
     findings = Findings(standings(runs), contest.cuts, facts, train, transitivity(train).notes, command)
