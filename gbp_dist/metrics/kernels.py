@@ -10,14 +10,14 @@ sort would lose the row that the jackknife needs.
 
 import numpy as np
 
-from gbp_dist.jit import kernel
+from gbp_dist.jit import kernel, step
 
 # The top bits of a float32 name its cell. A guide cuts each cell into buckets by the bits below.
 LOW_BITS = 20
 _LANES = 256
 
 
-@kernel
+@step
 def _find_slots(levels: np.ndarray, width: int, values: np.ndarray, slots: np.ndarray) -> None:
     """The slot of each value, searching ``width`` levels from the one that ``slots`` names on entry.
 
