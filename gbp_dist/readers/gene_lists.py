@@ -14,7 +14,7 @@ from gbp_dist.readers.cells import folded, unescaped
 from gbp_dist.readers.files import File, reading
 from gbp_dist.readers.formats import is_frame, open_table
 from gbp_dist.readers.gene_names import gene_names
-from gbp_dist.readers.layout import Row, split_rows
+from gbp_dist.readers.layout import QuoteError, Row, split_rows
 from gbp_dist.readers.limits import MAX_GENES, MAX_LINE_BYTES, check_count, check_memory
 
 GENE_COLUMNS = (
@@ -63,11 +63,18 @@ def _lines(file: File) -> list[str] | None:
         lines = list(dict.fromkeys(line for line in text if not line.lstrip().startswith(_NOT_NAMES)))
         top = lines[:_TOP_LINES]
         separator = max("\t;,", key="".join(top).count)
-        if _is_table(_below_heading(split_rows(top, separator))):
-            return None
-        check_count(file.name, len(lines) - _TOP_LINES, MAX_GENES, "names")
-        rows = _below_heading(split_rows(lines, separator))
-    return None if _is_table(rows) else [cell for row in rows for cell in row.cells]
+        try:
+            if _is_table(_below_heading(split_rows(top, separator))):
+                return None
+            check_count(file.name, len(lines) - _TOP_LINES, MAX_GENES, "names")
+            if _is_table(rows := _below_heading(split_rows(lines, separator))):
+                return None
+            if spanning := [row for row in rows if row.end > row.start + 1]:
+                raise QuoteError(spanning[0].start + 1)
+        except QuoteError as error:
+            text.seek(0)  # ``lines`` lacks the remarks and the repeats.
+            raise QuoteError(list(text).index(lines[error.line - 1]) + 1).explained(file.name) from None
+    return [cell for row in rows for cell in row.cells]
 
 
 def _is_table(rows: list[Row]) -> bool:

@@ -1,6 +1,7 @@
 """Find the separator and the header in the first lines of a text table."""
 
 import csv
+import re
 from collections import Counter
 from typing import NamedTuple
 
@@ -31,16 +32,50 @@ class TextLayout(NamedTuple):
     title: str
 
 
+class QuoteError(Exception):
+    """A quote in the row at ``line`` takes the rows below it into one cell."""
+
+    def __init__(self, line: int) -> None:
+        self.line = line
+
+    def explained(self, name: str, lines_above: int = 0) -> InputError:
+        return InputError(
+            f'Line {lines_above + self.line:,} of {name} opens a quote (") and does not close it, so the '
+            "rows below would be read as one cell. Close the quote on that line, or remove it."
+        )
+
+
 def split_rows(lines: list[str], separator: str) -> list[Row]:
     """The rows that hold anything, with no spaces around their cells."""
     if separator == " ":
         lines = [line.strip() + "\n" for line in lines]
     reader, rows, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], 0
-    for cells in reader:
-        if any(cells := list(map(str.strip, cells))):
-            rows.append(Row(cells, start, reader.line_num))
-        start = reader.line_num
+    try:
+        for cells in reader:
+            if any(cells := list(map(str.strip, cells))):
+                rows.append(Row(cells, start, reader.line_num))
+            start = reader.line_num
+    except csv.Error:
+        if reader.line_num > start + 1:
+            raise QuoteError(start + 1) from None
+        raise
     return rows
+
+
+def check_quotes(rows: list[Row], lines: list[str], separator: str, width: int) -> None:
+    """Refuse a row that spans several lines if two of them each look like a full row."""
+    for _, start, end in rows:
+        if end == start + 1:
+            continue
+        unquoted = (re.sub(r'"[^"]*"', "x", line) for line in lines[start:end])
+        parts = [[cell.strip() for cell in line.split(separator.strip(" ") or None)] for line in unquoted]
+        numbers = [i for i, cell in enumerate(parts[0][:width]) if is_number(cell)]
+        if numbers:
+            full = [len(cells) >= width and not all(is_word(cells[i]) for i in numbers) for cells in parts]
+        else:
+            full = [len(cells) == width for cells in parts]
+        if sum(full) > 1:
+            raise QuoteError(start + 1)
 
 
 def is_comment(cells: list[str], width: int) -> bool:
@@ -119,6 +154,7 @@ def find_layout(lines: list[str], name: str, separator: str | None = None) -> Te
     rows = split_rows(lines, separator)
     width = _usual_width(rows)
     check_count(name, width, MAX_COLUMNS, "columns")
+    check_quotes(rows, lines, separator, width)
     place = _named_header(rows, width) or _header_row(rows, width)
     if place is None:
         raise InputError(f"{name} has no header. Its first row must name the columns.")

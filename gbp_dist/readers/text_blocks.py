@@ -12,7 +12,7 @@ import polars as pl
 from gbp_dist.readers import wide_rows
 from gbp_dist.readers.cells import NotANumberError, to_numbers
 from gbp_dist.readers.columns import Column
-from gbp_dist.readers.layout import is_comment, split_rows
+from gbp_dist.readers.layout import QuoteError, check_quotes, is_comment, split_rows
 from gbp_dist.readers.table import Block
 
 WIDE = 200
@@ -114,7 +114,11 @@ class BlockParser:
         lines = [line + "\n" for line in raw.decode().replace("\r", "").split("\n")]
         strict = io.StringIO()
         writer = csv.writer(strict, delimiter=self._separator, lineterminator="\n")
-        for cells, start, _ in split_rows(lines, self._separator):
+        rows = split_rows(lines, self._separator)
+        check_quotes(rows, lines, self._separator, width)
+        for cells, start, end in rows:
+            if end == len(lines):  # Only an open quote reaches past the block's last line end.
+                raise QuoteError(start + 1)
             if is_comment(cells, width) or cells == self._header:
                 continue
             if len(cells) < needed or any(cells[width:]):
@@ -141,7 +145,7 @@ class BlockParser:
 
     def _narrow(self, raw: bytes) -> Block | None:
         """A block in the strict form; None for any other."""
-        if b'"' in raw and b' "' in raw:
+        if (quoted := b'"' in raw) and b' "' in raw:
             return None
         typed = not self._decimal_comma
         try:
@@ -149,16 +153,22 @@ class BlockParser:
         except pl.exceptions.PolarsError:
             typed = False
             frame, text = self._frame(raw, typed)
+        if quoted and wide_rows.count_byte(raw, b"\n") != len(frame):  # A cell may have taken in rows.
+            return None
         # Polars refuses a long row but fills a short one, which only the count of separators shows.
-        separators = len(frame) * (frame.width - 1)
-        if (
-            frame.to_series(-1).has_nulls()
-            and wide_rows.count_byte(raw, self._separator.encode()) != separators
-        ):
+        if frame.to_series(-1).has_nulls() and self._separators(raw) != len(frame) * (frame.width - 1):
             return None
         if typed and self._numbers:
             return Block(text, frame[:, self._numbers].to_numpy(order="c"))
         return self._interpreted(frame, text)
+
+    def _separators(self, raw: bytes) -> int:
+        """How many stand outside quotes."""
+        if b'"' not in raw:
+            return wide_rows.count_byte(raw, self._separator.encode())
+        data = np.frombuffer(raw, np.uint8)
+        inside = np.logical_xor.accumulate(data == ord('"'))
+        return int(np.count_nonzero((data == ord(self._separator)) & ~inside))
 
     def _interpreted(self, frame: pl.DataFrame, text: list[Column]) -> Block:
         if not self._numbers:

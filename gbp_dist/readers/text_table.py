@@ -12,7 +12,7 @@ import polars as pl
 from gbp_dist.errors import InputError, size
 from gbp_dist.readers.cells import NotANumberError, commas_are_decimal, unescaped
 from gbp_dist.readers.files import File, reading
-from gbp_dist.readers.layout import find_layout
+from gbp_dist.readers.layout import QuoteError, find_layout
 from gbp_dist.readers.limits import MAX_LINE_BYTES, MAX_PAIRS
 from gbp_dist.readers.table import HEAD_ROWS, Block, Table
 from gbp_dist.readers.text_blocks import BlockParser, RaggedError
@@ -50,7 +50,10 @@ class TextTable(Table):
             lines = self._first_lines(stream)
             if not "".join(lines).strip():
                 raise InputError(f"{self.name} is empty. Check that it was saved or copied whole.")
-            layout = find_layout(lines, self.name, separator)
+            try:
+                layout = find_layout(lines, self.name, separator)
+            except QuoteError as error:
+                raise error.explained(self.name) from None
         self._separator, self.header, self.head, self._lines_above, self._first_row_end, self.title = layout
         self.marked = frozenset(i for i, name in enumerate(self.header) if name.startswith("'"))
         self.header = [unescaped(name) for name in self.header]
@@ -136,6 +139,8 @@ class TextTable(Table):
                     yield block
             except NotANumberError as error:
                 raise self.bad_cell(error, numbers, lines) from None
+            except QuoteError as error:
+                raise error.explained(self.name, self._lines_above + lines) from None
             except RaggedError as error:
                 raise InputError(
                     f"Line {self._lines_above + lines + error.line:,} of {self.name}, which starts "
