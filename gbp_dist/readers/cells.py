@@ -20,6 +20,8 @@ _NUMBER = re.compile(
 )
 _PUNCTUATION = re.compile(r"[\W_]+")
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
+DECIMAL_POINT = r"^[-+−]?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d\d?|\d{4,}))%?$|^[-+−]?\d+\.\d+[eE][-+]?\d+$"
+"""A number whose point cannot group thousands."""
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'", "#")
 """A cell that starts so is written behind an apostrophe, so as to be neither a formula nor a remark."""
@@ -78,8 +80,8 @@ def to_numbers(cells: pl.Series, separator: str = ",", decimal_comma: bool | Non
                 raise NotANumberError(position, text[position], "may hold a decimal comma or group thousands")
     if decimal_comma:
         grouped = text.str.contains(r"^[-+−]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$")
-        if (bare := grouped & ~commas).any() and (text.str.contains(r"\d\.\d") & ~grouped).any():
-            position = bare.arg_true()[0]
+        if (points := text.str.contains(DECIMAL_POINT)).any():
+            position = (bare if (bare := grouped & ~commas).any() else points).arg_true()[0]
             raise NotANumberError(position, text[position], "stands among both decimal points and commas")
         text = (
             text.str.replace_all(".", "", literal=True)

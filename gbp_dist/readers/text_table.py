@@ -10,7 +10,7 @@ from typing import IO
 import polars as pl
 
 from gbp_dist.errors import InputError, size
-from gbp_dist.readers.cells import NotANumberError, commas_are_decimal, unescaped
+from gbp_dist.readers.cells import DECIMAL_POINT, NotANumberError, commas_are_decimal, unescaped
 from gbp_dist.readers.files import File, reading
 from gbp_dist.readers.layout import QuoteError, find_layout
 from gbp_dist.readers.limits import MAX_LINE_BYTES, MAX_PAIRS
@@ -129,7 +129,10 @@ class TextTable(Table):
     def blocks(self, text: Sequence[int], numbers: Sequence[int], dtype: type) -> Iterator[Block]:
         long = len(self.header) < 20 and self.count_rows(MAX_PAIRS) >= LONG_ROWS
         top = [row[column] for row in self.head for column in numbers[:500]]
-        decimal_comma = commas_are_decimal(pl.Series(top), self._separator) if "," in "".join(top) else None
+        if "," in "".join(top):
+            decimal_comma = commas_are_decimal(pl.Series(top), self._separator)
+        else:
+            decimal_comma = False if any(map(re.compile(DECIMAL_POINT).match, top)) else None
         parse = BlockParser(self.header, self._separator, decimal_comma, text, numbers, dtype, long)
         lines = 0
         with reading(self.name):
