@@ -73,7 +73,10 @@ class File:
     """Read in place of ``location``: all that a pipe held, or a workbook's table as text."""
 
     @classmethod
-    def at(cls, source: object) -> "File":
+    def at(cls, source: object, advice: str = "") -> "File":
+        """A pipe is drained here, so pass the ``File`` on. ``advice`` is for a path that does not exist."""
+        if isinstance(source, File):
+            return source
         if not isinstance(source, str | os.PathLike):
             raise InputError(
                 f"Cannot read an object of type {type(source).__name__}. Give a path or a DataFrame."
@@ -90,7 +93,8 @@ class File:
         with reading(name):
             if not path.exists():
                 beside = [entry.name for entry in path.parent.glob("*")]
-                raise InputError(f"{name} does not exist.{nearest(path.name, beside) or ' Check the path.'}")
+                offer = nearest(path.name, beside) or " Check the path."
+                raise InputError(f"{name} does not exist.{offer}{advice}")
             return cls(str(path), name, None if path.is_file() or path.is_dir() else path.read_bytes())
 
     @property
@@ -102,7 +106,7 @@ class File:
         import fsspec
 
         try:
-            return fsspec.url_to_fs(self.location)
+            return fsspec.url_to_fs(self.location, use_listings_cache=False)
         except ImportError as error:
             raise InputError(f"Cannot read {self.name}: {error}. See the extras gbp-dist[s3,gcs].") from None
 

@@ -25,7 +25,7 @@ def open_table(source: Any) -> Table:
         if is_instance(source, "xarray", "DataArray") and source.ndim != 2:
             raise InputError(f"The DataArray has the dimensions {source.dims}. Give it two.")
         return _frame_table(source if is_instance(source, "pandas", "DataFrame") else source.to_pandas())
-    file = source if isinstance(source, File) else File.at(source)
+    file = File.at(source)
     if file.format == "text":
         return TextTable(file)
     if file.format == "excel":

@@ -19,11 +19,16 @@ def _holds_labels(table: Table, columns: list[int]) -> bool:
 
 
 def kind_of(source: Any) -> str:
-    """One of "screen", "labels" and "scores", from the format, the header and the first rows."""
+    """One of "screen", "labels" and "scores", from the format, the header and the first rows.
+
+    Give a ``File`` if it is to be read afterwards, since a pipe can be opened only once.
+    """
     if is_instance(source, "anndata", "AnnData"):
         return "screen"
-    if not is_frame(source) and File.at(source).format in ("h5ad", "zarr", "rdata", "rds"):
-        return "screen"
+    if not is_frame(source):
+        source = File.at(source)
+        if source.format in ("h5ad", "zarr", "rdata", "rds"):
+            return "screen"
     table = open_table(source)
     first, *others = table.columns or [0]
     words = table.text_columns()

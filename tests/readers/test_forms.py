@@ -13,9 +13,12 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
+from fsspec.implementations.memory import MemoryFileSystem
 
 from gbp_dist.errors import InputError
 from gbp_dist.readers import read_gene_features, read_labels, read_names, read_scores, read_screen, text_table
+from gbp_dist.readers.files import File
+from gbp_dist.readers.kinds import kind_of
 
 GENES = ["NA", "NKX2-1", "007", *(f"G{i}" for i in range(247))]
 
@@ -366,3 +369,58 @@ def test_gene_features(file):
     assert read_gene_features(features) is features
     with pytest.raises(InputError, match="more than once: A"):
         read_gene_features(pd.DataFrame({"x": [1, 2]}, ["A", "A"]))
+
+
+@pytest.mark.parametrize("block_bytes", [100, 1 << 23])
+@pytest.mark.parametrize(
+    ("top", "rest", "message"),
+    [
+        (["0,5", "1.234"], ["0.125"], "both decimal points and commas"),
+        (["0.125"], ["1.234", "0,5"], "'0,5'.*Save the numbers with a decimal point"),
+        (["0,5"], ["0.25"], "'0.25'.*both decimal points and commas"),
+    ],
+)
+def test_both_decimal_marks_are_refused_however_far_apart(top, rest, message, block_bytes, file, monkeypatch):
+    monkeypatch.setattr(text_table, "BLOCK_BYTES", block_bytes)
+    rows = "".join(f"A;T{i};{cell}\n" for i, cell in enumerate([*top, *["1"] * 100, *rest]))
+    with pytest.raises(InputError, match=message):
+        read_scores(file("source;target;score\n" + rows))
+
+
+def test_a_pipe_is_read_after_its_kind_is_told(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_text, args=["source,target,score\nA,B,0.5\n"], daemon=True).start()
+    opened = File.at(pipe)
+    assert kind_of(opened) == "scores"
+    assert read_scores(opened).values.tolist() == [0.5]
+
+
+def test_the_kind_of_a_pipe():
+    out, into = os.pipe()
+    os.write(into, b"source,target,label\nA,B,1\n")
+    os.close(into)
+    with open(out):
+        assert kind_of(f"/dev/fd/{out}") == "labels"
+
+
+class Bucket(MemoryFileSystem):
+    """Answers from the listings that it has cached, as S3 does."""
+
+    protocol = "bucket"
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(path.removeprefix("bucket://"))
+
+    def exists(self, path):
+        folder = self._parent(path)
+        names = self.dircache.get(folder) or self.ls(folder, detail=False)
+        self.dircache[folder] = names
+        return path in names
+
+
+def test_a_newly_uploaded_file_is_found(tmp_path):
+    fsspec.register_implementation("bucket", Bucket, clobber=True)
+    for score in (1, 2):
+        MemoryFileSystem().pipe(f"/{tmp_path.name}/{score}", b"source,target,score\nA,B,%d\n" % score)
+        assert read_scores(f"bucket://{tmp_path.name}/{score}").values.tolist() == [score]
