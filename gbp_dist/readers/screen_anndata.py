@@ -2,13 +2,12 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from gbp_dist.data.names import Index, as_names
+from gbp_dist.data.names import Index, Names, as_names
 from gbp_dist.data.screen import LazyRows, Matrix, as_matrix
 from gbp_dist.errors import InputError
 from gbp_dist.readers.cells import folded
@@ -26,7 +25,7 @@ from gbp_dist.readers.raw_screen import (
     rows_of,
 )
 from gbp_dist.readers.sample_sheet import SampleSheet
-from gbp_dist.readers.stored_matrix import StoredRows, open_group, shape_of
+from gbp_dist.readers.stored_matrix import StoredRows, changed, open_group, shape_of
 from gbp_dist.readers.table import choose
 
 OUR_KEY = "gbp_dist"
@@ -34,11 +33,23 @@ OUR_KEY = "gbp_dist"
 
 
 def _matrix_key(layout: Layout, layers: list[str], has_x: bool, has_raw: bool, name: str) -> str:
-    keys = {layer: f"layers/{layer}" for layer in layers}
-    keys = ({"X": "X"} if has_x else {}) | ({"raw": "raw/X"} if has_raw else {}) | keys
-    if layout.layer is None and not has_x:
+    """Where the values are stored. ``layers/NAME`` and ``raw/X`` settle a name with two meanings."""
+    own = ({"X": "X"} if has_x else {}) | ({"raw": "raw/X"} if has_raw else {})
+    keys = own | {layer: f"layers/{layer}" for layer in layers}
+    if layout.layer is None:
+        if has_x:
+            return "X"
         raise InputError(f"{name} has no X. Choose a layer with --layer: {', '.join(keys) or 'it has none'}.")
-    return list(keys.values())[choose(layout.layer or "X", list(keys), "--layer", f"a layer of {name}")]
+    if layout.layer != "X" and layout.layer in (*own.values(), *keys.values()):
+        return layout.layer
+    chosen = list(keys)[choose(layout.layer, list(keys), "--layer", f"a layer of {name}")]
+    if chosen in own and chosen in layers:
+        other = "leave out --layer" if chosen == "X" else "give --layer raw/X"
+        raise InputError(
+            f"{name} has both .{chosen} and a layer called {chosen}. Give --layer layers/{chosen} for the "
+            f"layer, or {other} for .{chosen}."
+        )
+    return keys[chosen]
 
 
 def from_file(file: File, layout: Layout) -> RawScreen:
@@ -77,17 +88,39 @@ def from_object(data: Any, layout: Layout) -> RawScreen:
     layers = [layer for layer in data.layers if layer is not None]
     key = _matrix_key(layout, layers, data.isbacked or data.X is not None, data.raw is not None, name)
     holder = data.raw if key == "raw/X" else data
-    origin, var = None, holder.var
+    check_shape(name, data.n_obs, len(holder.var))
+    origin, obs, var = None, _in_memory(data.obs), _in_memory(holder.var)
     if data.isbacked and not data.is_view and not key.startswith("layers/"):
-        load, origin = StoredRows(File.at(data.filename), key).load, str(data.filename.absolute())
+        load, origin = _backed(data, key, (len(obs), len(var))), str(data.filename.absolute())
     else:
         values = data.layers[key.removeprefix("layers/")] if key.startswith("layers/") else holder.X
 
         def load(rows: Index) -> Matrix | LazyRows:
-            return rows_of(as_matrix(values.compute() if hasattr(values, "compute") else values), rows)
+            return rows_of(as_matrix(_in_memory(values)), rows)
 
-    check_shape(name, data.n_obs, len(var))
-    return _annotated(name, origin, load, data.obs, var, data.uns.get(OUR_KEY), layout)
+    return _annotated(name, origin, load, obs, var, data.uns.get(OUR_KEY), layout)
+
+
+def _in_memory(element: Any) -> Any:
+    """An element of an AnnData, loaded if it is on disk or a Dask array."""
+    if hasattr(type(element), "to_memory"):
+        return element.to_memory()
+    return element.compute() if hasattr(type(element), "compute") else element
+
+
+def _backed(data: Any, key: str, shape: tuple[int, int]) -> Callable[[Index], Matrix | LazyRows]:
+    """Reads through the object's open file, since its path may lead to another by now."""
+    from anndata.io import read_elem
+
+    file = File(str(data.filename.absolute()), str(data.filename))
+    if data.file.is_open:
+        if shape_of(data.file[key]) != shape:
+            raise changed(file.name)
+        return partial(StoredRows(file, key).load_from, data.file[key])
+    with open_group(file) as root:
+        if shape_of(root[key]) != shape or not read_elem(root["obs"]).index.equals(data.obs_names):
+            raise changed(file.name)
+    return StoredRows(file, key).load
 
 
 def _perturbations(obs: pd.DataFrame, layout: Layout, name: str) -> tuple[Column, list[str]]:
@@ -133,25 +166,29 @@ def _annotated(
     if ours is not None and layout.perturbation is None and layout.samples is None:
         exact = [value if value in ("", "control") else f"'{value}" for value in perturbations.values]
         perturbations = Column(perturbations.codes, exact)
-    lists = {"index": var.index} | {str(column): var[column] for column in var.columns}
-    known = [column for wanted in GENE_COLUMNS for column in lists if folded(column) == wanted]
+    genes, *others = _gene_names(var, layout, name, perturbations, notes)
+    ratios = bool(ours and ours.get("ratios"))
+    return RawScreen(name, origin, load, genes, perturbations, as_names(obs.index), others, ratios, notes)
 
-    def genes(column: str) -> np.ndarray:
-        codes, values = coded(lists[column])
+
+def _gene_names(
+    var: pd.DataFrame, layout: Layout, name: str, perturbations: Column, notes: list[str]
+) -> list[Names]:
+    """The genes' names, then their other names. ``notes`` is told of a column that stands for the index."""
+    columns = {str(column): i for i, column in enumerate(var.columns)}
+    known = [i for wanted in GENE_COLUMNS for column, i in columns.items() if folded(column) == wanted]
+
+    def genes(place: int | None) -> Names:
+        codes, values = coded(var.index if place is None else var.iloc[:, place])
         return as_names(values)[codes]
 
-    ids = genes("index")
-    chosen = "index"
+    ids, chosen = genes(None), None
     if layout.gene_names is not None:
-        chosen = list(lists)[
-            choose(layout.gene_names, list(lists), "--gene-names", f"a column of var in {name}")
-        ]
+        places: dict[str, int | None] = {"index": None, str(var.index.name or "index"): None, **columns}
+        found = choose(layout.gene_names, list(places), "--gene-names", f"a column of var in {name}")
+        chosen = list(places.values())[found]
     elif known and (is_ensembl(ids) or list(ids) == list(map(str, range(len(ids))))):
-        chosen = "index" if is_ensembl(ids) and is_ensembl(perturbations.values) else known[0]
-    if chosen != "index":
-        notes.append(f"Gene names are in var: {chosen}.")
-    others = [genes(column) for column in ["index", *known] if column != chosen]
-    ratios = bool(ours and ours.get("ratios"))
-    return RawScreen(
-        name, origin, load, genes(chosen), perturbations, as_names(obs.index), others, ratios, notes
-    )
+        chosen = None if is_ensembl(ids) and is_ensembl(perturbations.values) else known[0]
+    if chosen is not None:
+        notes.append(f"Gene names are in var: {var.columns[chosen]}.")
+    return [genes(place) for place in dict.fromkeys([chosen, None, *known])]

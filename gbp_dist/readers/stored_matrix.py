@@ -1,11 +1,14 @@
 """The values of an AnnData file, read by rows with no copy of the whole."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from fsspec.implementations.local import LocalFileSystem
 from scipy import sparse
 
 from gbp_dist.data.names import Index
@@ -18,6 +21,7 @@ from gbp_dist.readers.files import File, reading
 BLOCK_VALUES = 1 << 23
 _GAP_VALUES = 1 << 13
 """Rows that are fewer values apart than this cost less in one read than in two."""
+_N_PROBES, _PROBE_VALUES = 32, 256
 
 
 @contextmanager
@@ -27,8 +31,9 @@ def open_group(file: File) -> Iterator[Any]:
         if file.format == "zarr":
             import zarr
 
+            options = {"use_listings_cache": False} if is_url(file.location) else None
             try:
-                yield zarr.open_group(file.location, mode="r")
+                yield zarr.open_group(file.location, mode="r", storage_options=options)
             except FileNotFoundError:
                 raise InputError(
                     f"{file.name} is a folder, and no Zarr store. Give the file inside it."
@@ -97,32 +102,79 @@ def _sparse_rows(node: Any, rows: Index, width: int) -> sparse.csr_array:
     return matrix
 
 
+def _rows(node: Any, rows: Index) -> Matrix:
+    ascending, order = np.unique(rows, return_inverse=True)
+    n_rows, width = shape_of(node)
+    values: Matrix
+    with np.errstate(over="ignore"):
+        if encoding(node) == "dense":
+            values = _dense_rows(node, ascending)
+        elif encoding(node) == "csr":
+            values = _sparse_rows(node, ascending, width)
+        else:
+            values = _sparse_rows(node, np.arange(width), n_rows).T.tocsr()
+            values = values if len(ascending) == n_rows else values[ascending]
+    return values if np.array_equal(ascending, rows) else values[order]
+
+
+def _fingerprint(node: Any) -> str:
+    """A digest of the shape, any row pointers, and values at evenly spaced places. A copy has the same."""
+
+    def windows(length: int) -> list[slice]:
+        starts = np.linspace(0, max(0, length - _PROBE_VALUES), _N_PROBES).astype(int).tolist()
+        return [slice(start, start + _PROBE_VALUES) for start in starts]
+
+    n_rows, width = shape_of(node)
+    if encoding(node) == "dense":
+        rows = np.linspace(0, n_rows - 1, _N_PROBES).astype(int).tolist()
+        parts = [node[row, window] for row, window in zip(rows, windows(width), strict=True)]
+    else:
+        stored = node["data"], node["indices"]
+        parts = [node["indptr"][:], *(part[window] for part in stored for window in windows(part.shape[0]))]
+    digest = hashlib.sha256(f"{n_rows} {width}".encode())
+    for part in parts:
+        digest.update(part.tobytes())
+    return digest.hexdigest()
+
+
+@lru_cache(maxsize=16)
+def _fingerprint_at(file: File, key: str, stamp: str) -> str:
+    """``stamp`` changes when the file does, so that a process takes each version's fingerprint once."""
+    with open_group(file) as root:
+        return _fingerprint(root[key])
+
+
 @dataclass(frozen=True)
 class StoredRows:
     """Reads rows of the matrix at ``key``. It holds no open file, so it can be sent to a worker."""
 
     file: File
     key: str
+    fingerprint: str | None = None
+    """Of the matrix that the samples and genes were read with."""
 
     def __call__(self, rows: Index) -> Matrix:
-        ascending, order = np.unique(rows, return_inverse=True)
-        with open_group(self.file) as root, np.errstate(over="ignore"):
-            node = root[self.key]
-            n_rows, width = shape_of(node)
-            values: Matrix
-            if encoding(node) == "dense":
-                values = _dense_rows(node, ascending)
-            elif encoding(node) == "csr":
-                values = _sparse_rows(node, ascending, width)
-            else:
-                values = _sparse_rows(node, np.arange(width), n_rows).T.tocsr()
-                values = values if len(ascending) == n_rows else values[ascending]
-        return values if np.array_equal(ascending, rows) else values[order]
+        with open_group(self.file) as root:
+            if self.fingerprint and self.fingerprint != _fingerprint_at(self.file, self.key, self._stamp()):
+                raise changed(self.file.origin)
+            return _rows(root[self.key], rows)
+
+    def _stamp(self) -> str:
+        # fsspec would take a local name that holds :: for a chain of URLs.
+        system, place = (
+            self.file.remote if is_url(self.file.location) else (LocalFileSystem(), self.file.location)
+        )
+        is_store = self.file.format == "zarr"
+        return str(system.ls(f"{place}/{self.key}", detail=True) if is_store else system.info(place))
 
     def load(self, rows: Index) -> Matrix | LazyRows:
         """Those rows in memory if they fit, and otherwise left in the file."""
         with open_group(self.file) as root:
-            node = root[self.key]
+            return self.load_from(root[self.key], rows)
+
+    def load_from(self, node: Any, rows: Index) -> Matrix | LazyRows:
+        """``load``, from the matrix as it is already open."""
+        with reading(self.file.name):
             form, (n_rows, width) = encoding(node), shape_of(node)
             n_bytes = (
                 4 * len(rows) * width if form == "dense" else 8 * node["data"].shape[0] * len(rows) // n_rows
@@ -130,4 +182,15 @@ class StoredRows:
             if form == "csc":
                 remedy = "It is stored by columns; save it with X = X.tocsr(), which is read in blocks."
                 limits.check_memory(self.file.name, 16 * node["data"].shape[0], remedy)
-        return self(rows) if n_bytes <= limits.memory_allowance() else LazyRows(self, rows, width)
+            if n_bytes <= limits.memory_allowance():
+                return _rows(node, rows)
+            in_pipe = self.file.content is not None
+            return LazyRows(self if in_pipe else replace(self, fingerprint=_fingerprint(node)), rows, width)
+
+
+def changed(name: str) -> InputError:
+    """The message for values that no longer belong to the samples and genes in hand."""
+    return InputError(
+        f"{name} is not the file that the samples and genes were read from: it has changed or been "
+        "replaced. Read it again, by its full path."
+    )
