@@ -17,14 +17,19 @@ def is_frame(source: object) -> bool:
     return any(is_instance(source, *kind) for kind in classes)
 
 
+def as_pandas(source: Any) -> Any:
+    """A table in memory as a pandas DataFrame."""
+    if is_instance(source, "xarray", "DataArray") and source.ndim != 2:
+        raise InputError(f"The DataArray has the dimensions {source.dims}. Give it two.")
+    return source if is_instance(source, "pandas", "DataFrame") else source.to_pandas()
+
+
 def open_table(source: Any) -> Table:
     """A path, a URL, a ``File``, a DataFrame or a two-dimensional DataArray, as a table."""
     if isinstance(source, Table):
         return source
     if is_frame(source):
-        if is_instance(source, "xarray", "DataArray") and source.ndim != 2:
-            raise InputError(f"The DataArray has the dimensions {source.dims}. Give it two.")
-        return _frame_table(source if is_instance(source, "pandas", "DataFrame") else source.to_pandas())
+        return _frame_table(as_pandas(source))
     file = File.at(source)
     if file.format == "text":
         return TextTable(file)

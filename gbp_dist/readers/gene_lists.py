@@ -2,11 +2,12 @@
 
 import io
 import os
+import re
 from typing import Any
 
 import numpy as np
 
-from gbp_dist.console import note
+from gbp_dist.console import note, quietly
 from gbp_dist.data.gene_features import GeneFeatures
 from gbp_dist.data.names import Names, union, unique_names
 from gbp_dist.errors import InputError
@@ -26,14 +27,19 @@ _NOT_NAMES = ("#", "sep=", "```")
 _TOP_LINES = 100
 
 
-def read_names(source: Any) -> Names:
+def read_names(source: Any, *, quiet: bool = False) -> Names:
     """Each name once, from a file with one name a line or from an iterable.
 
-    Blank lines, lines that start with #, a title and a heading such as ``gene`` are skipped.
+    Blank lines, lines that start with #, a title and a heading such as ``gene`` are skipped. It prints no
+    notes, and takes ``quiet`` as every reader does.
     """
     if not isinstance(source, str | os.PathLike) and not is_frame(source):
         return union(str(name).strip() for name in source)
-    file = None if is_frame(source) else File.at(source)
+    advice = ""
+    if isinstance(source, str) and not re.search(r"/|\.(txt|csv|tsv|xlsx|gz)$", source):
+        genes = [name.strip() for name in source.split(",")]
+        advice = f" If you meant genes, give a file with one name a line or, in Python, a list: {genes}."
+    file = None if is_frame(source) else File.at(source, advice)
     names = _lines(file) if file and file.format == "text" else None
     if names is None:
         table = open_table(file or source)
@@ -92,7 +98,7 @@ def _below_heading(rows: list[Row]) -> list[Row]:
     return rows
 
 
-def read_gene_features(source: Any) -> GeneFeatures:
+def read_gene_features(source: Any, *, quiet: bool = False) -> GeneFeatures:
     """A table with a row for each gene: its name, then numbers. An empty cell is a missing value."""
     if isinstance(source, GeneFeatures):
         return source
@@ -112,6 +118,7 @@ def read_gene_features(source: Any) -> GeneFeatures:
     if "" in names.values:
         raise InputError(f"{table.name} has a row with no gene name. Name or remove it.")
     if others:
-        note(f"{table.name}: left out columns that are not features: {table.listed(others)}.")
+        with quietly(quiet):
+            note(f"{table.name}: left out columns that are not features: {table.listed(others)}.")
     genes = unique_names(gene_names(names.names(), table.name), f"genes of {table.name}")
     return GeneFeatures(genes, np.where(np.isfinite(values), values, np.float32(np.nan)), table.origin)

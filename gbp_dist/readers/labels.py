@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gbp_dist.console import note
+from gbp_dist.console import note, quietly
 from gbp_dist.data.labels import NO, UNKNOWN, YES, Codes, Labels
 from gbp_dist.data.names import Names, union
 from gbp_dist.errors import InputError, examples
@@ -18,6 +18,7 @@ from gbp_dist.readers.cells import folded
 from gbp_dist.readers.columns import Column
 from gbp_dist.readers.formats import open_table
 from gbp_dist.readers.gene_names import case_notes, restore_r_names
+from gbp_dist.readers.mixups import refuse_other_kind
 from gbp_dist.readers.table import Table
 
 POSITIVES_ONLY = "source (positives only)"
@@ -27,12 +28,13 @@ _NEGATIVE = re.compile(r"no|not.*|non.*|un(changed|affected).*|ns|false|negative
 _SIDES = {"train": 0, "training": 0, "test": 1, "testing": 1, "val": 2, "valid": 2, "validation": 2, "dev": 2}
 
 
-def read_labels(source: Any, threshold: float | None = None) -> Labels:
+def read_labels(source: Any, threshold: float | None = None, *, quiet: bool = False) -> Labels:
     """Labels from a path, a URL or a DataFrame.
 
     ``threshold`` turns numbers into labels: a p-value or FDR is a yes at or below it, a signed change if
     its size reaches it, and any other score at or above it.
     """
+    refuse_other_kind(source, "labels")
     if isinstance(source, Labels):
         if threshold is not None:
             raise InputError("--threshold would have no effect: these labels are already yes and no.")
@@ -48,7 +50,8 @@ def read_labels(source: Any, threshold: float | None = None) -> Labels:
         f"Read {table.name}: {labels.shape[0]:,} sources x {labels.shape[1]:,} targets, "
         f"{labels.n_known:,} pairs labelled, {labels.n_positive:,} of them yes."
     )
-    note(summary, *labels.notes)
+    with quietly(quiet):
+        note(summary, *labels.notes)
     return labels
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gbp_dist.console import note
+from gbp_dist.console import note, quietly
 from gbp_dist.data.names import Index, Names, as_names, diagonal, union
 from gbp_dist.data.scores import Band, Scores
 from gbp_dist.errors import InputError
@@ -17,6 +17,7 @@ from gbp_dist.readers.files import is_instance
 from gbp_dist.readers.formats import is_frame, open_table
 from gbp_dist.readers.gene_names import case_notes, restore_r_names
 from gbp_dist.readers.limits import check_memory, memory_allowance
+from gbp_dist.readers.mixups import refuse_other_kind
 from gbp_dist.readers.table import Table
 
 _BAND_CELLS = 1 << 22
@@ -86,13 +87,16 @@ class EdgeScores(_OutsideScores):
         return replace(self, sources=union(self.sources, sources), targets=union(self.targets, targets))
 
 
-def read_scores(source: Any, score_order: str | None = None, sources_in_columns: bool = False) -> Scores:
+def read_scores(
+    source: Any, score_order: str | None = None, sources_in_columns: bool = False, *, quiet: bool = False
+) -> Scores:
     """Scores from a path, a URL, a DataFrame or a DataArray, turned so that higher is likelier.
 
     ``score_order`` says which values mean a likelier effect: "high", "low", or "abs" for large in size.
     """
     if is_instance(source, "xarray", "Dataset") and "scores" in source:
         source = source["scores"]
+    refuse_other_kind(source, "scores")
     if not is_frame(source) and isinstance(source, Scores):
         return source
     if score_order not in (None, "high", "low", "abs"):
@@ -111,7 +115,8 @@ def read_scores(source: Any, score_order: str | None = None, sources_in_columns:
         scores = _edges(table, columns, score_order)
     scores = replace(scores, notes=scores.notes + case_notes(scores.sources, scores.targets))
     shape = f"{len(scores.sources):,} sources x {len(scores.targets):,} targets"
-    note(f"Read {table.name}: scores for {shape}.", *scores.notes)
+    with quietly(quiet):
+        note(f"Read {table.name}: scores for {shape}.", *scores.notes)
     return scores
 
 

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gbp_dist.console import note
+from gbp_dist.console import note, quietly
 from gbp_dist.data import transforms
 from gbp_dist.data.names import Names, as_names
 from gbp_dist.data.screen import CONTROL, LazyRows, Screen
 from gbp_dist.errors import InputError, examples
 from gbp_dist.readers.files import File, is_instance
-from gbp_dist.readers.formats import is_frame, open_table
+from gbp_dist.readers.formats import as_pandas, is_frame, open_table
 from gbp_dist.readers.gene_names import gene_names as checked_names
 from gbp_dist.readers.limits import check_memory
+from gbp_dist.readers.mixups import refuse_other_kind
 from gbp_dist.readers.perturbations import CONTROL_GENE, Choices, assign, is_ensembl
 from gbp_dist.readers.raw_screen import Layout, RawScreen
 from gbp_dist.readers.screen_table import from_table
@@ -28,7 +29,7 @@ Several = str | int | Iterable[str | int]
 def read_screen(
     source: Any,
     *,
-    perturbation: str | None = None,
+    perturbation: str | Iterable[Any] | None = None,
     control: Several = (),
     rename: Mapping[Any, str] | Several = (),
     drop: Several = (),
@@ -40,11 +41,17 @@ def read_screen(
     ratios: bool = False,
     normalize: bool = False,
     pseudobulk: bool = False,
+    quiet: bool = False,
 ) -> Screen:
     """A screen from a path, a URL, an AnnData or a DataFrame. The keywords are the command's options.
 
-    ``rename`` is a mapping or texts such as ``"3=Akt"``; ``samples`` is a path or a DataFrame.
+    ``rename`` is a mapping or texts such as ``"3=Akt"``; ``samples`` is a path or a DataFrame. For a
+    DataFrame or an AnnData, ``perturbation`` may also be a list or a Series with a value for each sample.
     """
+    refuse_other_kind(source, "a screen")
+    each = None
+    if isinstance(perturbation, Iterable) and not isinstance(perturbation, str):
+        each, perturbation = perturbation, "perturbation"
     choices = Choices(_several(control), _renaming(rename), _several(drop))
     layout = Layout(
         perturbation, _several(ignore_column), gene_names, layer, genes_in_rows, samples, choices.control
@@ -60,14 +67,15 @@ def read_screen(
         screen = replace(source, ratios=True) if ratios and not source.ratios else source
         told = len(screen.notes)
     else:
-        screen, told = _interpreted(_raw(source, layout), choices, ratios, normalize), 0
+        screen, told = _interpreted(_raw(source, layout, each), choices, ratios, normalize), 0
     if normalize:
         screen = transforms.normalize(screen)
     if pseudobulk:
         n_pools = len(transforms.pools(screen)[1])
         check_memory("the pseudobulk screen", 8 * n_pools * screen.shape[1], "Leave out --pseudobulk.")
         screen = transforms.pseudobulk(screen)
-    note(*screen.notes[told:])
+    with quietly(quiet):
+        note(*screen.notes[told:])
     return screen
 
 
@@ -90,13 +98,26 @@ def _renaming(rename: Mapping[Any, str] | Several) -> dict[str, str]:
     return renamed
 
 
-def _raw(source: Any, layout: Layout) -> RawScreen:
+def _raw(source: Any, layout: Layout, each: Iterable[Any] | None) -> RawScreen:
+    """``each`` has the perturbation of each sample, if they were given so."""
+    if each is not None:
+        layout.refuse("a screen whose perturbations are given row by row", "genes_in_rows", "samples")
     if is_frame(source):
+        if each is not None:
+            from gbp_dist.readers.given_perturbations import with_perturbations
+
+            source, column = with_perturbations(as_pandas(source), each)
+            layout = replace(layout, perturbation=column)
         return from_table(open_table(source), layout)
     if is_instance(source, "anndata", "AnnData"):
         from gbp_dist.readers.screen_anndata import from_object
 
-        return from_object(source, layout)
+        return from_object(source, layout, each)
+    if each is not None:
+        raise InputError(
+            "perturbation may list values only for a DataFrame or an AnnData. For a file, give a column's "
+            "name, or samples= with the columns sample and perturbation."
+        )
     file = File.at(source)
     if file.format in ("h5ad", "zarr"):
         from gbp_dist.readers.screen_anndata import from_file

@@ -1,7 +1,8 @@
 """A screen from AnnData: an object, an h5ad file or a Zarr store."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from gbp_dist.readers.columns import Column
 from gbp_dist.readers.files import File
 from gbp_dist.readers.frame_table import coded
 from gbp_dist.readers.gene_lists import GENE_COLUMNS
+from gbp_dist.readers.given_perturbations import with_perturbations
 from gbp_dist.readers.limits import check_shape
 from gbp_dist.readers.perturbations import is_ensembl, looks_like_control
 from gbp_dist.readers.raw_screen import (
@@ -82,7 +84,7 @@ def from_file(file: File, layout: Layout) -> RawScreen:
     return _annotated(file.name, file.origin, StoredRows(file, key).load, obs, var, ours, layout)
 
 
-def from_object(data: Any, layout: Layout) -> RawScreen:
+def from_object(data: Any, layout: Layout, each: Iterable[Any] | None = None) -> RawScreen:
     """Read an AnnData object. Its values are shared, not copied, where they are float32 already."""
     name = "the AnnData"
     layers = [layer for layer in data.layers if layer is not None]
@@ -90,6 +92,9 @@ def from_object(data: Any, layout: Layout) -> RawScreen:
     holder = data.raw if key == "raw/X" else data
     check_shape(name, data.n_obs, len(holder.var))
     origin, obs, var = None, _in_memory(data.obs), _in_memory(holder.var)
+    if each is not None:
+        obs, column = with_perturbations(obs, each)
+        layout = replace(layout, perturbation=column)
     if data.isbacked and not data.is_view and not key.startswith("layers/"):
         load, origin = _backed(data, key, (len(obs), len(var))), str(data.filename.absolute())
     else:
