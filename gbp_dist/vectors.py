@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba import types
 from numba.core import cgutils
+from numba.extending import intrinsic
 
-CACHE_LINE = 64
+CACHE_LINE, WORD_BITS = 64, 64
 
 
 def aligned(shape: Sequence[int], dtype: type) -> np.ndarray:
@@ -38,3 +40,36 @@ class Arguments:
         self.item(argument, *indices[:-1], self._builder.add(indices[-1], indices[-1].type(lanes - 1)))
         entry = self._context.get_data_type(self._kinds[argument].dtype)
         return self._builder.bitcast(self.item(argument, *indices), ir.VectorType(entry, lanes).as_pointer())
+
+
+def repeated(builder: Any, value: Any, like: Any) -> Any:
+    """``value`` in every lane of a vector such as ``like``."""
+    first = ir.Constant(ir.VectorType(ir.IntType(32), like.type.count), None)
+    return builder.shuffle_vector(builder.insert_element(like, value, ir.IntType(32)(0)), like, first)
+
+
+def _where_equal(_: Any, array: Any, first: Any, byte: Any) -> Any:
+    """A bit for each of the 64 bytes from ``array[first]``: whether it is ``byte``."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        given = Arguments(context, builder, signature, values)
+        others = builder.load(given.vector(WORD_BITS, 0, values[1]), align=1)
+        same = builder.icmp_unsigned("==", others, repeated(builder, values[2], others))
+        return builder.bitcast(same, ir.IntType(WORD_BITS))
+
+    return types.uint64(array, types.intp, types.uint8), generate
+
+
+def _popcount(_: Any, word: Any) -> Any:
+    return types.int64(word), lambda _context, builder, _signature, values: builder.ctpop(values[0])
+
+
+def _lowest_bit(_: Any, word: Any) -> Any:
+    """The place of the lowest bit that is set; 64 if none is."""
+    defined = ir.IntType(1)(0)
+    return types.int64(word), lambda _context, builder, _signature, values: builder.cttz(values[0], defined)
+
+
+where_equal: Any = intrinsic(_where_equal)
+popcount: Any = intrinsic(_popcount)
+lowest_bit: Any = intrinsic(_lowest_bit)

@@ -8,15 +8,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from gbp_dist.jit import kernel
-from gbp_dist.vectors import Arguments
+from gbp_dist.vectors import WORD_BITS, Arguments, popcount, repeated
 
-_BITS = 64
 # The words of one gene that are held at once, and the genes whose words stay in the first-level cache.
 _SLAB_WORDS, _NEAR_GENES = 256, 6
-
-
-def _count_bits(_context: Any, word: Any) -> Any:
-    return types.int64(word), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
 
 
 def _compare_definition(_: Any, values: Any, gene: Any, first: Any, value: Any) -> Any:
@@ -24,21 +19,17 @@ def _compare_definition(_: Any, values: Any, gene: Any, first: Any, value: Any) 
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         given = Arguments(context, builder, signature, arguments)
-        others = builder.load(given.vector(_BITS, 0, *arguments[1:3]), align=4)
-        lanes = ir.Constant(ir.VectorType(ir.IntType(32), _BITS), None)
-        same = builder.shuffle_vector(
-            builder.insert_element(others, arguments[3], ir.IntType(32)(0)), others, lanes
-        )
+        others = builder.load(given.vector(WORD_BITS, 0, *arguments[1:3]), align=4)
+        same = repeated(builder, arguments[3], others)
         words = [
-            builder.bitcast(builder.fcmp_ordered(op, others, same), ir.IntType(_BITS)) for op in ("!=", "<")
+            builder.bitcast(builder.fcmp_ordered(op, others, same), ir.IntType(WORD_BITS))
+            for op in ("!=", "<")
         ]
         return context.make_tuple(builder, signature.return_type, words)
 
     return types.UniTuple(types.uint64, 2)(values, types.intp, types.intp, types.float32), generate
 
 
-# Numba has no ``np.bitwise_count``; LLVM's own compiles to the best instruction of any processor.
-_popcount: Any = intrinsic(_count_bits)
 _compare: Any = intrinsic(_compare_definition)
 
 
@@ -53,7 +44,7 @@ def _signs(values: np.ndarray, samples: np.ndarray, firsts: np.ndarray) -> np.nd
         for word in range(len(samples)):
             sample, first = samples[word], firsts[word]
             untied, rises = _compare(values, gene, first, values[gene, sample])
-            packed[gene, 0, word] = untied & ~np.uint64(0) >> np.uint64(max(first + _BITS - sample, 0))
+            packed[gene, 0, word] = untied & ~np.uint64(0) >> np.uint64(max(first + WORD_BITS - sample, 0))
             packed[gene, 1, word] = rises
     return packed
 
@@ -67,19 +58,20 @@ def _add_products(left: np.ndarray, right: np.ndarray, sums: np.ndarray) -> None
                 for word in range(left.shape[2]):
                     untied = left[i, 0, word] & right[j, 0, word]
                     opposed = untied & (left[i, 1, word] ^ right[j, 1, word])
-                    total += _popcount(untied) - 2 * _popcount(opposed)
+                    total += popcount(untied) - 2 * popcount(opposed)
                 sums[i, j] += total
 
 
 def by_signs(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """For each row of ``left`` with each of ``right``, both genes x samples."""
     n = left.shape[1]
-    samples, blocks = np.nonzero(np.arange(n)[:, None] > np.arange(0, n, _BITS))
+    samples, blocks = np.nonzero(np.arange(n)[:, None] > np.arange(0, n, WORD_BITS))
     sides = [
-        np.pad(np.ascontiguousarray(side, np.float32), ((0, 0), (0, -n % _BITS))) for side in (left, right)
+        np.pad(np.ascontiguousarray(side, np.float32), ((0, 0), (0, -n % WORD_BITS)))
+        for side in (left, right)
     ]
     sums = np.zeros((len(left), len(right)), np.int32)
     for start in range(0, len(samples), _SLAB_WORDS):
-        words = samples[start : start + _SLAB_WORDS].copy(), blocks[start : start + _SLAB_WORDS] * _BITS
+        words = samples[start : start + _SLAB_WORDS].copy(), blocks[start : start + _SLAB_WORDS] * WORD_BITS
         _add_products(*(_signs(side, *words) for side in sides), sums)
     return sums

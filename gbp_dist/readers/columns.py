@@ -7,6 +7,7 @@ import numpy as np
 
 from gbp_dist.data.names import Names, as_names
 from gbp_dist.readers.cells import unescaped
+from gbp_dist.readers.growing import Growing
 
 
 class Column(NamedTuple):
@@ -29,9 +30,9 @@ class Column(NamedTuple):
 class ColumnBuilder:
     """Joins blocks of one column. Values lose their outer spaces, and stand in order of first appearance."""
 
-    def __init__(self) -> None:
+    def __init__(self, expected: int) -> None:
         self._places: dict[str, int] = {}
-        self._codes = [np.empty(0, np.int32)]
+        self._codes = Growing(expected, (), np.int32)
         self._shared: dict[int, tuple[list[str], np.ndarray]] = {}
 
     def add(self, block: Column) -> None:
@@ -39,7 +40,8 @@ class ColumnBuilder:
         _, lookup = self._shared.get(id(block.values), (None, np.empty(0, np.int32)))
         lookup = np.pad(lookup, (0, len(block.values) - len(lookup)), constant_values=-1)
         self._shared[id(block.values)] = block.values, lookup  # Holding the list keeps its id its own.
-        codes = lookup.take(block.codes)
+        # The default mode would copy through a buffer.
+        codes = lookup.take(block.codes, out=self._codes.more(len(block.codes)), mode="wrap")
         if codes.min(initial=0) < 0:
             rows = np.flatnonzero(codes < 0)
             new, first = block.codes[rows], np.full(len(lookup), len(codes))
@@ -47,7 +49,6 @@ class ColumnBuilder:
             for code in block.codes[np.sort(first[first < len(codes)])].tolist():
                 lookup[code] = self._places.setdefault(block.values[code].strip(), len(self._places))
             codes[rows] = lookup.take(new)
-        self._codes.append(codes)
 
     def column(self) -> Column:
-        return Column(np.concatenate(self._codes), list(self._places))
+        return Column(self._codes.whole(), list(self._places))

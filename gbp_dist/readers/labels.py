@@ -215,9 +215,7 @@ def _list(table: Table, found: pairs.ListColumns, threshold: float | None) -> La
     sides = _sides(text[2], table) if split else np.zeros(len(rows), np.int8)
     if not listed.all():
         rows, columns, codes, sides = rows[listed], columns[listed], codes[listed], sides[listed]
-    keep = _first_of_each(
-        pairs.pair_keys(rows, columns, sources, targets), codes + 2 * sides, table, sources, targets
-    )
+    keep = _first_of_each(rows, columns, codes + 2 * sides, table, sources, targets)
     if keep is not None:
         notes.append(f"{len(rows) - len(keep):,} rows repeat another row, and count once.")
         rows, columns, codes, sides = rows[keep], columns[keep], codes[keep], sides[keep]
@@ -241,11 +239,12 @@ def _list(table: Table, found: pairs.ListColumns, threshold: float | None) -> La
 
 
 def _first_of_each(
-    keys: np.ndarray, content: np.ndarray, table: Table, sources: Names, targets: Names
+    rows: np.ndarray, columns: np.ndarray, content: np.ndarray, table: Table, sources: Names, targets: Names
 ) -> np.ndarray | None:
     """The rows to keep where pairs repeat with the same ``content``; None if none repeats."""
-    if not len(pairs.repeated_keys(keys)):
+    if not len(pairs.repeated_pairs(rows, columns, sources, targets)):
         return None
+    keys = pairs.pair_keys(rows, columns, sources, targets)
     _, keep = np.unique(keys.astype(np.int64) * 8 + content, return_index=True)
     if len(conflicts := pairs.repeated_keys(keys[keep])):
         raise InputError(

@@ -1,120 +1,166 @@
-"""Turn the names of a very long list into codes in one pass over its bytes.
+"""Turn the names of a very long list into codes, without making strings of them.
 
-Polars' categorical columns cost several times its parse of the whole file. Here a kernel looks each name up
-as it passes, and copies the number cells end to end for Polars to parse as one column.
+Polars' categorical columns cost several times its parse of the whole file. Here one kernel finds where each
+cell ends, one looks the names up, and one copies the number cells end to end, for Arrow to parse as one
+column. None branches on a usual cell's length, which no processor can predict. Positions are unsigned, which
+spares the test for a negative index.
 """
 
 import csv
 import threading
 
 import numpy as np
+import pyarrow as pa
 
-from gbp_dist.jit import kernel
+from gbp_dist.jit import kernel, step
 from gbp_dist.readers.columns import Column
+from gbp_dist.vectors import WORD_BITS, lowest_bit, popcount, where_equal
 
 NUMBER, UNUSED = -1, -2
 _SLOT_BITS = 17
 _MOST_NAMES = 100_000
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
-_ONES = np.uint64(0x0101010101010101)
+_LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
+_LINE_END, _RETURN = ord("\n"), ord("\r")
+_U = np.uint64
 
 
-def _words(padded: "bytes | np.ndarray") -> np.ndarray:
+def _words(data: "bytes | np.ndarray") -> np.ndarray:
     """A view whose item i is the eight bytes from byte i on."""
-    return np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
+    return np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
+
+
+@step
+def _word(words: np.ndarray, at: int) -> np.uint64:
+    """``words[at]``, and near the end as many bytes as there are."""
+    place = min(at, len(words) - 1)
+    return words[_U(place)] >> _U(8 * (at - place) & 63)
 
 
 @kernel
-def _scan(
-    raw: np.ndarray,
-    words: np.ndarray,
-    separator: int,
-    roles: np.ndarray,
-    slots: np.ndarray,
-    n_names: int,
-    spans: np.ndarray,
-    codes: np.ndarray,
-    cell_words: np.ndarray,
-) -> tuple[int, int | np.int64, int]:
-    """Fill ``codes`` (text columns x rows) and the number cells; count the rows, their bytes and new names.
+def _find_cells(raw: np.ndarray, separator: int, width: int, starts: np.ndarray) -> int:
+    """Fill in where each cell starts, and one more. Gives the rows, or -1 if one has not ``width`` cells."""
+    starts[0], n_cells, n_rows, whole = 0, 0, 0, len(raw) - len(raw) % WORD_BITS
+    for at in range(0, whole, WORD_BITS):
+        line_ends = where_equal(raw, at, np.uint8(_LINE_END))
+        ends = where_equal(raw, at, np.uint8(separator)) | line_ends
+        place, n_cells, n_rows = n_cells, n_cells + popcount(ends), n_rows + popcount(line_ends)
+        while place < n_cells:
+            for _ in range(8):  # What this writes past the last is overwritten.
+                place += 1
+                starts[_U(place)] = at + lowest_bit(ends) + 1
+                ends &= ends - _U(1)
+    for at in range(whole, len(raw)):
+        starts[n_cells + 1] = at + 1
+        n_cells, n_rows = n_cells + (raw[at] in (separator, _LINE_END)), n_rows + (raw[at] == _LINE_END)
+    if n_cells != n_rows * width:
+        return -1
+    for row in range(n_rows):
+        if raw[_U(starts[_U((row + 1) * width)] - 1)] != _LINE_END:
+            return -1
+    return n_rows
 
-    ``roles`` has, for each column, its row of ``codes``, NUMBER or UNUSED. ``slots`` is a hash table of
-    (key, code + 1), and ``spans`` gets where each new name lies. A name's key is a 64-bit hash, so two of
-    20,000 names share one with a chance of 1e-11. The rows are -1 if one is irregular or the table is full.
-    ``raw`` ends with a line end; ``words`` and ``cell_words`` are as ``_words`` gives them.
+
+@step
+def _mixed(key: np.uint64, words: np.ndarray, at: int, end: int) -> np.uint64:
+    """``key`` with the eight bytes from ``at``, or as many as stand before ``end``."""
+    key = (key ^ _word(words, at) & _LOW_BYTES[_U(min(max(end - at, 0), 8))]) * _MIXER
+    return (key ^ key >> _U(32)) * _MIXER
+
+
+@kernel
+def _look_up(
+    words: np.ndarray, starts: np.ndarray, width: int, table: tuple, n_names: int, codes: np.ndarray
+) -> int:
+    """Code every ``width``-th cell. Gives how many names there now are, or -1 for too many.
+
+    ``table`` has the slots of a hash table, which hold a code or -1, and each code's key and first cell. A
+    key is a 64-bit hash, so two of 20,000 names share one with a chance of 1e-11.
     """
-    one, eight = np.uint64(1), np.uint64(8)  # Unsigned positions spare the test for a negative index.
-    separators, line_ends = _ONES * np.uint64(separator), _ONES * np.uint64(10)
-    at, end, row, n_new = np.uint64(0), np.uint64(0), 0, 0
-    while at < len(raw):
-        for column in range(len(roles)):
-            start, key, found = at, np.uint64(0), np.uint64(0)
-            while not found:
-                # Eight bytes at a time. The lowest bit of ``found`` lies in the byte that ends the cell.
-                word = words[at]
-                a, b = word ^ separators, word ^ line_ends
-                found = ((a - _ONES) & ~a | (b - _ONES) & ~b) & (_ONES << np.uint64(7))
-                before = ((found & (~found + one)) >> np.uint64(7)) - one
-                if roles[column] == NUMBER:
-                    cell_words[end + at - start] = word
-                else:
-                    key = (key ^ (word & before)) * _MIXER
-                    key = (key ^ (key >> np.uint64(32))) * _MIXER
-                at += ((before & _ONES) * _ONES) >> np.uint64(56) if found else eight
-            byte = raw[at]
-            if roles[column] == NUMBER:
-                end += at - start - np.uint64(at > start and raw[at - one] == 13)
-                cell_words[end] = separator
-                end += one
-            if (byte == 10) != (column == len(roles) - 1):
-                return -1, 0, n_new
-            if roles[column] >= 0:
-                slot = key >> np.uint64(64 - _SLOT_BITS)
-                while slots[slot, 0] != key and slots[slot, 1]:
-                    slot = (slot + one) & np.uint64(len(slots) - 1)
-                if not slots[slot, 1]:
-                    if n_names + n_new == _MOST_NAMES:
-                        return -1, 0, n_new
-                    spans[n_new, 0], spans[n_new, 1] = start, at
-                    n_new += 1
-                    slots[slot, 0], slots[slot, 1] = key, n_names + n_new
-                codes[roles[column], row] = slots[slot, 1] - one
-            at += one
-        row += 1
-    return row, np.int64(end), n_new
+    slots, keys, first_cells = table
+    batch = np.empty(256, np.uint64)
+    for first in range(0, len(codes), len(batch)):
+        # Hashing a batch first leaves a loop so short that many of its loads are on their way at once.
+        for i in range(min(len(batch), len(codes) - first)):
+            at, end = starts[_U((first + i) * width)] + 0, starts[_U((first + i) * width + 1)] - 1
+            key = _mixed(_mixed(_U(end - at) * _MIXER, words, at, end), words, at + 8, end)
+            while end - at > 16:
+                at += 8
+                key = _mixed(key, words, at + 8, end)
+            batch[i] = key
+        for i in range(min(len(batch), len(codes) - first)):
+            slot = batch[i] >> _U(64 - _SLOT_BITS)
+            while slots[slot] >= 0 and keys[_U(slots[slot])] != batch[i]:
+                slot = (slot + _U(1)) & _U(len(slots) - 1)
+            if slots[slot] < 0:
+                if n_names == len(keys):
+                    return -1
+                slots[slot], keys[n_names], first_cells[n_names] = n_names, batch[i], (first + i) * width
+                n_names += 1
+            codes[_U(first + i)] = slots[slot]
+    return n_names
+
+
+@kernel
+def _join(
+    words: np.ndarray, starts: np.ndarray, width: int, columns: np.ndarray, out: np.ndarray, ends: np.ndarray
+) -> None:
+    """Copy those columns' cells end to end, row by row, and note where each ends."""
+    size, row, place = 0, 0, 0
+    for cell in range(len(ends)):
+        at, end = starts[_U(row + columns[_U(place)])] + 0, starts[_U(row + columns[_U(place)] + 1)] - 1
+        end -= (end > at) & (_word(words, max(end - 1, 0)) & _U(255) == _U(_RETURN))
+        out[_U(size)], out[_U(size + 8)] = _word(words, at), _word(words, at + 8)
+        offset = 16
+        while offset < end - at:
+            out[_U(size + offset)], offset = _word(words, at + offset), offset + 8
+        ends[cell] = size = size + end - at
+        row, place = (row + width, 0) if place == len(columns) - 1 else (row, place + 1)
 
 
 class Scanner(threading.local):
-    """Each thread has its own names, so that none waits for another."""
+    """Each thread has its own names, so that none waits for another.
+
+    ``roles`` has, for each column, its place among the text columns, ``NUMBER`` or ``UNUSED``.
+    """
 
     def __init__(self, separator: str, roles: np.ndarray) -> None:
-        self._separator, self._roles = separator, roles
-        self._slots = np.zeros((1 << _SLOT_BITS, 2), np.uint64)
+        self._separator, self._width = ord(separator), len(roles)
+        self._numbers, self._text = np.flatnonzero(roles == NUMBER), np.argsort(roles)[(roles < 0).sum() :]
+        slots = np.full(1 << _SLOT_BITS, -1, np.int32)
+        self._table = slots, np.empty(_MOST_NAMES, np.uint64), np.empty(_MOST_NAMES, np.int64)
+        self._starts, self._cells = np.empty(0, np.int32), np.empty(0, np.uint8)
         self._names: list[str] = []
         self._plain = True
 
-    def __call__(self, raw: bytes) -> tuple[list[Column], bytes] | None:
-        """The text columns, and the number cells, each ended by the separator; None if irregular."""
-        if not self._plain or b"\0" in raw:  # Zero bytes would not change a key.
-            return None
-        codes = np.empty((self._roles.max() + 1, len(raw) // len(self._roles) + 1), np.int32)
-        spans, cells = np.empty((_MOST_NAMES, 2), np.int64), np.empty(len(raw) + 16, np.uint8)
-        padded = raw + bytes(8)
-        n_rows, n_bytes, n_new = _scan(
-            np.frombuffer(padded, np.uint8, len(raw)),
-            _words(padded),
-            ord(self._separator),
-            self._roles,
-            self._slots,
-            len(self._names),
-            spans,
-            codes,
-            _words(cells),
-        )
-        new = [raw[start:end].decode().strip() for start, end in spans[:n_new].tolist()]
-        # An odd quote means that a quoted cell holds a separator, which the kernel does not know of.
-        self._plain = not any(name.count('"') % 2 for name in new)
+    def _column(self, raw: bytes, starts: np.ndarray, n_rows: int) -> Column:
+        codes = np.empty(n_rows, np.int32)
+        n_names = _look_up(_words(raw), starts, self._width, self._table, len(self._names), codes)
+        cells = self._table[2][len(self._names) : max(n_names, 0)]
+        spans = zip(starts[cells].tolist(), starts[cells + 1].tolist(), strict=True)
+        new = [raw[start : end - 1].decode().strip() for start, end in spans]
+        # An odd quote means that a quoted cell holds a separator, which the kernels do not know of.
+        self._plain &= n_names >= 0 and not any(name.count('"') % 2 for name in new)
         self._names += [next(csv.reader([name]))[0] if name[:1] == '"' else name for name in new]
-        if n_rows < 0 or not self._plain:
+        return Column(codes, self._names)
+
+    def __call__(self, raw: bytes) -> tuple[list[Column], pa.Array] | None:
+        """The text columns and the number cells, good until the thread's next call; None if irregular."""
+        if not self._plain or len(raw) < 8:
             return None
-        return [Column(row[:n_rows], self._names) for row in codes], cells[:n_bytes].tobytes()
+        if len(self._cells) < len(raw) + 32:  # Fresh memory for each block would cost more than the scan.
+            room = len(raw) * 9 // 8 + 32
+            self._starts, self._cells = np.empty(room, np.int32), np.empty(room, np.uint8)
+        n_rows = _find_cells(np.frombuffer(raw, np.uint8), self._separator, self._width, self._starts)
+        if n_rows < 0:
+            return None
+        starts, text = self._starts[: n_rows * self._width + 1], []
+        for column in self._text:
+            text.append(self._column(raw, starts[column:], n_rows))
+            if not self._plain:
+                return None
+        bounds = np.zeros(n_rows * len(self._numbers) + 1, np.int32)
+        _join(_words(raw), starts, self._width, self._numbers, _words(self._cells), bounds[1:])
+        return text, pa.BinaryArray.from_buffers(
+            pa.binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(self._cells)]
+        )

@@ -8,6 +8,7 @@ import numpy as np
 from gbp_dist.console import note
 from gbp_dist.data.names import Names, union, unique_names
 from gbp_dist.errors import InputError, examples
+from gbp_dist.readers import text_table
 from gbp_dist.readers.cells import folded, is_number, unescaped
 from gbp_dist.readers.columns import Column
 from gbp_dist.readers.gene_names import gene_names
@@ -42,6 +43,7 @@ _CHANGE = r"(avg)?log(2|10)?(fc|foldchanges?|ratio)|l2?fc|z|zscore|t|stat|statis
 
 PAIR_BYTES = 32
 """Memory for one row of a list, while it is read."""
+_MOST_BITS_A_ROW = 64
 
 
 def meaning(name: str) -> str | None:
@@ -142,6 +144,17 @@ def repeated_keys(keys: np.ndarray) -> np.ndarray:
         return keys[:0]
     ordered = np.sort(keys)
     return np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+
+
+def repeated_pairs(rows: np.ndarray, columns: np.ndarray, sources: Names, targets: Names) -> np.ndarray:
+    """The keys of the pairs that stand more than once. A long list of distinct ones is never sorted."""
+    shape = len(sources), len(targets)
+    if len(rows) >= text_table.LONG_ROWS and shape[0] * shape[1] <= _MOST_BITS_A_ROW * len(rows):
+        from gbp_dist.readers.long_repeats import any_repeat
+
+        if not any_repeat(rows, columns, shape):
+            return np.empty(0, np.int64)
+    return repeated_keys(pair_keys(rows, columns, sources, targets))
 
 
 def shown_pairs(keys: np.ndarray, sources: Names, targets: Names) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from gbp_dist.console import note, quietly
-from gbp_dist.data.names import Index, Names, as_names, diagonal, union
+from gbp_dist.data.blocks import row_slices
+from gbp_dist.data.names import Index, Names, as_names, positions, union
 from gbp_dist.data.scores import Band, Scores
 from gbp_dist.errors import InputError
 from gbp_dist.readers import pairs
@@ -19,8 +20,9 @@ from gbp_dist.readers.gene_names import case_notes, restore_r_names
 from gbp_dist.readers.limits import check_memory, memory_allowance
 from gbp_dist.readers.mixups import refuse_other_kind
 from gbp_dist.readers.table import Table
+from gbp_dist.resources import thread_map
 
-_BAND_CELLS = 1 << 22
+_BAND_CELLS, _CACHED_ROWS = 1 << 22, 1 << 17
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -182,16 +184,16 @@ def _edges(table: Table, found: pairs.ListColumns, order: str | None) -> EdgeSco
         raise InputError(f"{table.name} has no rows.")
     if len(sources) < len(text[0].values) or len(targets) < len(text[1].values):
         pairs.refuse_nameless((rows < 0) | (columns < 0), table)
-    values, keys = numbers[:, 0], pairs.pair_keys(rows, columns, sources, targets)
-    if (missing := np.isnan(values)).any():
-        missing &= sources[rows] != targets[columns]
-    if missing.any():
+    values, own = numbers[:, 0], positions(sources, targets).astype(np.int32)
+    parts = row_slices(len(rows), 1, _CACHED_ROWS)
+    itself = np.concatenate(list(thread_map(lambda part: own.take(rows[part]) == columns[part], parts)))
+    if (missing := np.isnan(values) & ~itself).any():
+        keys = pairs.pair_keys(rows[missing], columns[missing], sources, targets)
         raise InputError(
-            f"{table.name} has no {name} for {pairs.shown_pairs(keys[missing], sources, targets)}. "
+            f"{table.name} has no {name} for {pairs.shown_pairs(keys, sources, targets)}. "
             "Give each a number, or remove its row so that it ranks last."
         )
-    keys.sort()
-    if len(repeated := pairs.repeated_keys(keys)):
+    if len(repeated := pairs.repeated_pairs(rows, columns, sources, targets)):
         raise InputError(
             f"{table.name} lists {pairs.shown_pairs(repeated, sources, targets)} more than once. "
             "Keep one score for each pair."
@@ -204,8 +206,7 @@ def _edges(table: Table, found: pairs.ListColumns, order: str | None) -> EdgeSco
         f"Sources are in the column {table.header[found.source]}, targets in {table.header[found.target]}, "
         f"scores in {name}."
     ]
-    itself = pairs.pair_keys(*diagonal(sources, targets), sources, targets)
-    absent_from_diagonal = np.count_nonzero(keys.take(keys.searchsorted(itself), mode="clip") != itself)
-    if unlisted := len(sources) * len(targets) - len(keys) - absent_from_diagonal:
+    absent_from_diagonal = np.count_nonzero(own >= 0) - np.count_nonzero(itself)
+    if unlisted := len(sources) * len(targets) - len(rows) - absent_from_diagonal:
         notes.append(f"{len(rows):,} pairs are listed; {unlisted:,} other pairs of these genes rank last.")
     return replace(scores, notes=tuple(notes))

@@ -1,5 +1,6 @@
 """The one view of a table that screens, labels, scores, sample sheets and gene features are read through."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -11,6 +12,7 @@ import numpy as np
 from gbp_dist.errors import InputError, examples, nearest
 from gbp_dist.readers.cells import NotANumberError, folded, is_number, is_word
 from gbp_dist.readers.columns import Column, ColumnBuilder
+from gbp_dist.readers.growing import Growing
 
 HEAD_ROWS = 50
 
@@ -56,13 +58,13 @@ class Table(ABC):
 
     def read(self, text: Sequence[int], numbers: Sequence[int] = (), dtype: type = np.float32) -> Block:
         """All rows at once."""
-        builders = [ColumnBuilder() for _ in text]
-        parts = []
+        expected = self.count_rows(sys.maxsize)
+        builders, values = [ColumnBuilder(expected) for _ in text], Growing(expected, (len(numbers),), dtype)
         for block in self.blocks(text, numbers, dtype):
-            parts.append(block.numbers)
+            values.more(len(block.numbers))[:] = block.numbers
             for builder, column in zip(builders, block.text, strict=True):
                 builder.add(column)
-        return Block([builder.column() for builder in builders], stacked(parts, len(numbers), dtype))
+        return Block([builder.column() for builder in builders], values.whole())
 
     @cached_property
     def columns(self) -> list[int]:
@@ -114,19 +116,6 @@ class Table(ABC):
             f"In {self.name}, {error.cell[:60]!r} in column {self.listed([numbers[place]])}, row "
             f"{rows_before + row + 1:,} below the header, {error.problem}. {remedy}"
         )
-
-
-def stacked(parts: list[np.ndarray], width: int, dtype: type) -> np.ndarray:
-    """``parts`` one above the other. The list is emptied on the way, so the values exist only once."""
-    if len(parts) == 1:
-        return parts.pop().astype(dtype, copy=False)
-    whole: np.ndarray = np.empty((sum(map(len, parts)), width), dtype)
-    end = len(whole)
-    while parts:
-        part = parts.pop()
-        whole[end - len(part) : end] = part
-        end -= len(part)
-    return whole
 
 
 def choose(name: str, candidates: Sequence[str], option: str, what: str) -> int:

@@ -137,11 +137,19 @@ class BlockParser:
             return frame, [self._vocabularies[i].column(frame.to_series(i)) for i in self._text]
 
     def _long(self, raw: bytes) -> Block | None:
-        if not (parts := self._scan and self._scan(raw)) or b'"' in parts[1]:
+        if not (parts := self._scan and self._scan(raw)):
             return None
         text, cells = parts
-        shape = len(text[0].codes), len(self._numbers)
-        return Block(text, self._long_column(cells).reshape(shape) if cells else np.empty(shape))
+        try:
+            numbers = None if self._decimal_comma else cells.cast(str(self._float).lower()).to_numpy()
+        except ValueError:
+            numbers = None
+        if numbers is None:
+            spelled = pl.Series(cells).cast(pl.String)
+            if spelled.str.contains('"', literal=True).any():
+                return None
+            numbers = self._spelled(spelled)
+        return Block(text, numbers.reshape(len(text[0].codes), len(self._numbers)))
 
     def _narrow(self, raw: bytes) -> Block | None:
         """A block in the strict form; None for any other."""

@@ -17,6 +17,7 @@ from gbp_dist.errors import InputError, examples
 from gbp_dist.methods import registry
 from gbp_dist.outputs import is_path
 from gbp_dist.readers import read_labels, read_scores, read_screen
+from gbp_dist.readers.files import File
 from gbp_dist.readers.formats import is_frame
 from gbp_dist.readers.kinds import kind_of
 from gbp_dist.workflows.fitting import check_positives, visible
@@ -65,11 +66,12 @@ class Inspection:
         )
 
 
-def inspect(source: Any, kind: str | None = None, **options: Any) -> Inspection:
+def inspect(source: Any, kind: str | None = None, quiet: bool = True, **options: Any) -> Inspection:
     """Read a screen, labels, another tool's scores or a result, and report on it.
 
     ``options`` are those of ``read_screen``, ``read_labels`` or ``read_scores``. They, or else the content,
-    tell which it is, unless ``kind`` does.
+    tell which it is, unless ``kind`` does. The notes are in what it gives, so it prints none,
+    ``quiet`` or not.
     """
     kinds = {_KIND_OF_OPTION.get(option, "screen") for option in options} | ({kind} if kind else set())
     if len(kinds) > 1 or not kinds <= _KINDS.keys():
@@ -81,6 +83,7 @@ def inspect(source: Any, kind: str | None = None, **options: Any) -> Inspection:
             if kinds:
                 raise InputError("This is a gbp-dist result, which takes no reading options. Leave them out.")
             return _result(source)
+        source = File.at(source) if is_path(source) else source  # A pipe can be opened only once.
         chosen = kinds.pop() if kinds else _kind(source)
         try:
             found = _KINDS[chosen](source, **options)  # type: ignore[operator]

@@ -16,7 +16,15 @@ import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 
 from gbp_dist.errors import InputError
-from gbp_dist.readers import read_gene_features, read_labels, read_names, read_scores, read_screen, text_table
+from gbp_dist.readers import (
+    read_gene_features,
+    read_labels,
+    read_names,
+    read_scores,
+    read_screen,
+    text_blocks,
+    text_table,
+)
 from gbp_dist.readers.files import File
 from gbp_dist.readers.kinds import kind_of
 
@@ -424,3 +432,22 @@ def test_a_newly_uploaded_file_is_found(tmp_path):
     for score in (1, 2):
         MemoryFileSystem().pipe(f"/{tmp_path.name}/{score}", b"source,target,score\nA,B,%d\n" % score)
         assert read_scores(f"bucket://{tmp_path.name}/{score}").values.tolist() == [score]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_long_list_kernels_take_cells_of_any_length(seed, line_end, file, monkeypatch):
+    random = np.random.default_rng(seed)
+    names = [f"{'g' * length}{end}" for length in range(40) for end in "AB"]
+    pairs = [(names[key // 80], names[key % 80]) for key in random.choice(6400, 900, replace=False)]
+    scores = [f"{value:.{digits}f}" for value, digits in zip(random.random(900), range(900), strict=True)]
+    lines = ["source,target,score", *(f"{s},{t},{x[:40]}" for (s, t), x in zip(pairs, scores, strict=True))]
+    monkeypatch.setattr(text_table, "BLOCK_BYTES", 10**seed * 7)
+    monkeypatch.setattr(text_table, "LONG_ROWS", 0)
+    monkeypatch.delattr(text_blocks.BlockParser, "_narrow")  # Nothing falls back.
+    read = read_scores(file(line_end.join(lines)))
+    assert list(zip(read.sources[read.rows], read.targets[read.columns], strict=True)) == pairs
+    assert read.values.tolist() == [float(x[:40]) for x in scores]
+    for place in (2, len(lines)):  # In the same half of the list, and in the other.
+        with pytest.raises(InputError, match=f"1 pair .such as {' -> '.join(pairs[0])}"):
+            read_scores(file(line_end.join([*lines[:place], lines[1], *lines[place:]])))
