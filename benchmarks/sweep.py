@@ -9,7 +9,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,7 @@ import polars as pl
 
 import gbp_dist as gd
 from benchmarks import harness
+from benchmarks.cluster import ENGINES, started
 from benchmarks.storing import write_floor
 from gbp_dist.methods.registry import METHODS
 from gbp_dist.resources import worker_count
@@ -42,9 +43,9 @@ SCREENS: dict[str, dict[str, Any]] = {
     "19000x30": {"n_genes": 19_000, "n_perturbations": 8, "n_controls": 6, "replicates": 3},
     "19000x400": {"n_genes": 19_000, "n_perturbations": 300, "n_controls": 100},
 }
-TIME_LIMIT = 12
+TIME_LIMIT = 30
 # A method that is slower than this by its own estimate scores a band of sources.
-_SCORING_SECONDS = 8
+_SCORING_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,17 @@ class Inputs:
     screen: Path
     labels: Path
     genes: list[str]
+    n_samples: int
     read: float
     write: float
 
 
-def screens(small: bool) -> Iterator[Inputs]:
-    names = os.environ.get("GBP_DIST_SWEEP", "50x30" if small else ",".join(SCREENS))
+def _methods() -> list[str]:
+    return os.environ.get("GBP_DIST_SWEEP_METHODS", ",".join(METHODS)).split(",")
+
+
+def screens(small: bool, usual: Iterable[str] = SCREENS) -> Iterator[Inputs]:
+    names = os.environ.get("GBP_DIST_SWEEP", "50x30" if small else ",".join(usual))
     for name in names.split(","):
         screen = gd.simulate_screen(seed=7, **SCREENS[name]).screen
         with tempfile.TemporaryDirectory() as folder:
@@ -71,27 +77,33 @@ def screens(small: bool) -> Iterator[Inputs]:
             )
             write = write_floor(screen.shape[1], screen.shape[1], folder, worker_count())
             print(f"\n{name} (genes x samples), {len(screen.sources)} labelled sources")
-            yield Inputs(name, Path(folder), path, labels, list(screen.genes), read, write)
+            yield Inputs(name, Path(folder), path, labels, list(screen.genes), screen.shape[0], read, write)
 
 
-def _predict(inputs: Inputs, method: str, sources: list[str] | None) -> float | str:
+def _predict(inputs: Inputs, method: str, sources: list[str] | None, engine: Any = "local") -> float | str:
     out = inputs.folder / "run.zarr"
     screen = None if gd.method(method).about.screen == "no" else inputs.screen
     shutil.rmtree(out, ignore_errors=True)
     try:
-        call = partial(gd.predict, inputs.labels, screen, method, out, sources=sources, quiet=True)
+        call = partial(
+            gd.predict, inputs.labels, screen, method, out, sources=sources, engine=engine, quiet=True
+        )
         return harness.seconds(call, 1, warm=False)
     except gd.InputError as error:
         return f"refused: {str(error)[:90]}"
 
 
+def _band(inputs: Inputs, method: str) -> list[str] | None:
+    n_genes = len(inputs.genes)
+    rows = int(_SCORING_SECONDS / gd.method(method).pair_seconds((inputs.n_samples, n_genes)) / n_genes)
+    return None if rows >= n_genes else inputs.genes[: max(1, rows // 5)]
+
+
 def methods(small: bool) -> None:
     """Through Python, from the files to a stored result."""
     for inputs in screens(small):
-        for method in os.environ.get("GBP_DIST_SWEEP_METHODS", ",".join(METHODS)).split(","):
-            about, n_genes = gd.method(method).about, len(inputs.genes)
-            rows = min(n_genes, int(_SCORING_SECONDS * about.pairs_per_second / n_genes))
-            sources = None if rows == n_genes else inputs.genes[: rows // 4]
+        for method in _methods():
+            about, n_genes, sources = gd.method(method).about, len(inputs.genes), _band(inputs, method)
             times: list[float | str] = []
             try:
                 # The first run of a process loads libraries and compiled code, so a quick one is repeated.
@@ -110,6 +122,32 @@ def methods(small: bool) -> None:
     end_helpers("sweep")
 
 
+def engines(small: bool) -> None:
+    """Every method through Python on each engine, once that has started, beside ``local``."""
+    for inputs in screens(small, ["2000x100"]):
+        times: dict[tuple[str, str], Any] = {}
+        for name in ENGINES:
+            with started(name, worker_count()) as engine:
+                for method in _methods():
+                    runs = [_predict(inputs, method, _band(inputs, method), engine) for _ in range(2)]
+                    times[name, method] = min(runs)
+        for (name, method), taken in times.items():
+            if name != "local" and not isinstance(taken, str):
+                harness.within(f"{method} on {name}", taken, "local", times["local", method])
+
+
+def method_commands(small: bool) -> None:
+    """Every method as a whole process, beside the same call in a running Python plus the imports."""
+    start = _imports()
+    for inputs in screens(small, ["50x30", "2000x100"]):
+        for method in _methods():
+            if isinstance(call := min(_predict(inputs, method, None) for _ in range(2)), str):
+                continue
+            options = "--labels", inputs.labels, "--method", method, "--out", inputs.folder / f"{method}.zarr"
+            taken, _ = harness.gbp_dist("predict", inputs.screen, *options, "--quiet")
+            harness.within(f"predict --method {method}", taken, "imports and the call", start + call)
+
+
 def _imports() -> float:
     return min(harness.process(sys.executable, "-c", "import numba, polars, zarr")[0] for _ in range(3))
 
@@ -125,8 +163,8 @@ def commands(small: bool) -> None:
             "label": (read, [screen, "--out", out / "labels.csv"]),
             "split": (read, [screen, "--labels", inputs.labels, "--out", out / "split"]),
         }
-        for engine in ("local", "ray", "dask"):
-            options = ["--labels", train, "--method", "scl-l1", "--out", out / f"{engine}.zarr"]
+        for engine in ENGINES:
+            options = ["--labels", train, "--out", out / f"{engine}.zarr"]
             jobs[f"predict --engine {engine}"] = read + inputs.write, [screen, *options]
         jobs |= {
             "top": (inputs.write, [result]),
@@ -165,4 +203,4 @@ def first_run(small: bool) -> None:
 
 if __name__ == "__main__":
     isolate()
-    harness.main(methods, commands, first_run)
+    harness.main(methods, engines, method_commands, commands, first_run)
