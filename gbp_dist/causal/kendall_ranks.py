@@ -16,7 +16,7 @@ from gbp_dist.data.screen import Matrix, dense
 from gbp_dist.jit import kernel, step
 from gbp_dist.vectors import Arguments, aligned
 
-_DIGIT = 5
+_DIGIT = 4
 _FAN = 1 << _DIGIT
 _LATER = np.triu(np.ones((_FAN, _FAN), np.int32), 1)
 
@@ -56,6 +56,7 @@ def _rank_sums(
     """
     starts, positives, cells, values = sources
     sums, at = np.empty(len(positives), np.int64), np.empty(len(balance), np.int32)
+    own = np.empty(len(level), np.uint32)
     for source in range(len(sums)):
         first, positive, end = starts[source], positives[source], starts[source + 1]
         for depth in range(len(tree)):
@@ -63,22 +64,24 @@ def _rank_sums(
                 tree[depth, place] = 0
         for place in range(len(at)):
             at[place] = 0
-        entered, total = first, 0
-        for place in range(first, end):
-            while values[np.uintp(entered)] < values[np.uintp(place)]:
-                node = level[cells[np.uintp(entered)]]
+        total = 0
+        for place in range(end - first):  # Alone, these loads do not wait for one another.
+            own[place] = level[cells[np.uintp(first + place)]]
+            total += balance[own[place]] * (1 if first + place >= positive else -1)
+        entered = 0
+        for place in range(end - first):
+            while values[np.uintp(first + entered)] < values[np.uintp(first + place)]:
+                node = np.int64(own[np.uintp(entered)])
                 at[np.uintp(node)] += 1
                 for depth in range(len(tree)):
                     _add_row(tree, depth, node & -_FAN, later, node & _FAN - 1, 0)
                     node >>= _DIGIT
                 entered += 1
-            if place == positive > first:
+            if place == positive - first > 0:
                 # ``balance`` has counted twice each pair of a positive and a negative sample.
-                for other in range(positive, end):
-                    total -= 2 * _net(tree, at, level[cells[np.uintp(other)]], entered - first)
-            own = level[cells[np.uintp(place)]]
-            total += _net(tree, at, own, entered - first)
-            total += balance[np.uintp(own)] * (1 if place >= positive else -1)
+                for other in range(place, end - first):
+                    total -= 2 * _net(tree, at, np.int64(own[np.uintp(other)]), entered)
+            total += _net(tree, at, np.int64(own[place]), entered)
         sums[source] = total
     return sums
 
@@ -98,5 +101,11 @@ def by_ranks(left: sparse.csr_array, right: Matrix) -> np.ndarray:
         balance = 2 * np.cumsum(counts) - counts - len(level)
         depths = max(1, -(-(len(counts) - 1).bit_length() // _DIGIT))
         tree = aligned((depths, (len(counts) | _FAN - 1) + 1), np.int32)
-        sums[:, j] = _rank_sums((starts, positives, cells, values), level, balance, _LATER, tree)
+        sums[:, j] = _rank_sums(
+            (starts, positives, cells, values),
+            level.astype(np.uint32),
+            balance.astype(np.int32),
+            _LATER,
+            tree,
+        )
     return sums

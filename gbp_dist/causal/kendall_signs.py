@@ -8,10 +8,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from gbp_dist.jit import kernel
-from gbp_dist.vectors import WORD_BITS, Arguments, popcount, repeated
+from gbp_dist.vectors import WORD_BITS, Arguments, aligned, popcount, repeated
 
-# The words of one gene that are held at once, and the genes whose words stay in the first-level cache.
-_SLAB_WORDS, _NEAR_GENES = 256, 6
+# Words in a vector; of one gene, held at once; and of those genes that stay in the first-level cache.
+_LANES, _SLAB_WORDS, _NEAR_WORDS = 8, 256, 1280
 
 
 def _compare_definition(_: Any, values: Any, gene: Any, first: Any, value: Any) -> Any:
@@ -34,44 +34,51 @@ _compare: Any = intrinsic(_compare_definition)
 
 
 @kernel
-def _signs(values: np.ndarray, samples: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+def _signs(values: np.ndarray, words: np.ndarray, packed: np.ndarray) -> None:
     """Genes x 2 x words: whether each pair of samples is untied, and whether it rises.
 
-    A word sets its one of ``samples`` against the 64 from its one of ``firsts``, as far as they come before.
+    A row of ``words`` has a sample, the first of those that it is set against, and how many they are.
     """
-    packed = np.empty((len(values), 2, len(samples)), np.uint64)
     for gene in range(len(values)):
-        for word in range(len(samples)):
-            sample, first = samples[word], firsts[word]
-            untied, rises = _compare(values, gene, first, values[gene, sample])
-            packed[gene, 0, word] = untied & ~np.uint64(0) >> np.uint64(max(first + WORD_BITS - sample, 0))
-            packed[gene, 1, word] = rises
-    return packed
+        for word in range(len(words)):
+            untied, rises = _compare(values, gene, words[word, 1], values[gene, words[word, 0]])
+            mask = ~np.uint64(0) >> np.uint64(WORD_BITS - words[word, 2]) if words[word, 2] else np.uint64(0)
+            packed[gene, 0, word], packed[gene, 1, word] = untied & mask, rises
 
 
 @kernel
-def _add_products(left: np.ndarray, right: np.ndarray, sums: np.ndarray) -> None:
-    for near in range(0, len(right), _NEAR_GENES):
+def _add_products(left: np.ndarray, right: np.ndarray, n_words: int, sums: np.ndarray) -> None:
+    at_once = _NEAR_WORDS // n_words
+    for near in range(0, len(right), at_once):
         for i in range(len(left)):
-            for j in range(np.uintp(near), np.uintp(min(near + _NEAR_GENES, len(right)))):
-                total = 0
-                for word in range(left.shape[2]):
-                    untied = left[i, 0, word] & right[j, 0, word]
-                    opposed = untied & (left[i, 1, word] ^ right[j, 1, word])
+            for j in range(near, min(near + at_once, len(right))):
+                total, other = 0, np.uintp(j)
+                for word in range(n_words):
+                    untied = left[i, 0, word] & right[other, 0, word]
+                    opposed = untied & (left[i, 1, word] ^ right[other, 1, word])
                     total += popcount(untied) - 2 * popcount(opposed)
-                sums[i, j] += total
+                sums[i, other] += total
+
+
+def _words(n: int) -> np.ndarray:
+    """Every pair of samples once: each against the half that follow it round a circle."""
+    following = (n - 1) // 2 + (np.arange(n) < n // 2) * (n % 2 == 0)
+    left = following[:, None] - np.arange(0, n // 2, WORD_BITS)
+    samples, blocks = np.nonzero(left > 0)
+    words = np.stack([samples, samples + 1 + blocks * WORD_BITS, left[left > 0].clip(max=WORD_BITS)], axis=1)
+    return np.pad(words, ((0, -len(words) % _LANES), (0, 0)))
 
 
 def by_signs(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """For each row of ``left`` with each of ``right``, both genes x samples."""
-    n = left.shape[1]
-    samples, blocks = np.nonzero(np.arange(n)[:, None] > np.arange(0, n, WORD_BITS))
-    sides = [
-        np.pad(np.ascontiguousarray(side, np.float32), ((0, 0), (0, -n % WORD_BITS)))
-        for side in (left, right)
-    ]
+    n, words = left.shape[1], _words(left.shape[1])
+    circle = np.arange(n + n // 2 + WORD_BITS) % n
+    sides = [side.astype(np.float32, copy=False).take(circle, axis=1) for side in (left, right)]
+    packed = [aligned((len(side), 2, min(len(words), _SLAB_WORDS)), np.uint64) for side in sides]
     sums = np.zeros((len(left), len(right)), np.int32)
-    for start in range(0, len(samples), _SLAB_WORDS):
-        words = samples[start : start + _SLAB_WORDS].copy(), blocks[start : start + _SLAB_WORDS] * WORD_BITS
-        _add_products(*(_signs(side, *words) for side in sides), sums)
+    for start in range(0, len(words), _SLAB_WORDS):
+        slab = words[start : start + _SLAB_WORDS]
+        for side, signs in zip(sides, packed, strict=True):
+            _signs(side, slab, signs)
+        _add_products(*packed, len(slab), sums)
     return sums

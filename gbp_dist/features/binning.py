@@ -96,12 +96,16 @@ def _binned(values: np.ndarray, mean: np.ndarray, per_unit: np.ndarray, bins: in
 
 
 def _dense_codes(
-    screen: Screen, mean: np.ndarray, per_unit: np.ndarray, bins: int
+    screen: Screen, mean: np.ndarray, per_unit: np.ndarray, bins: int, threads: int
 ) -> tuple[DenseCodes, np.ndarray]:
     codes = np.empty(screen.shape[::-1], np.uint8)
-    for rows, block in screen.blocks(BLOCK_CELLS):
-        codes[:, rows] = _binned(dense(block), mean, per_unit, bins).T
-    return DenseCodes(codes, bins), bin_counts(codes, bins)
+
+    def fill(item: tuple[slice, Matrix]) -> None:
+        codes[:, item[0]] = _binned(dense(item[1]), mean, per_unit, bins).T
+
+    list(thread_map(fill, screen.blocks(BLOCK_CELLS), threads))
+    binned = DenseCodes(codes, bins)
+    return binned, binned.totals.copy()
 
 
 def _sparse_codes(
@@ -159,7 +163,7 @@ def bin_screen(
     if stored.sum() * _SPARSE_ENTRY_BYTES < n * p:
         codes, counts = _sparse_codes(screen, mean, per_unit, bins, stored.astype(np.intp), threads)
     else:
-        codes, counts = _dense_codes(screen, mean, per_unit, bins)
+        codes, counts = _dense_codes(screen, mean, per_unit, bins, threads)
     binned = BinnedScreen(screen.genes, codes, missing == 0, own)
     for gene in np.unique(own[own >= 0])[:, None]:
         counts[gene] = bin_counts(binned.source_rows(gene)[0], bins + 1)[:, :bins]

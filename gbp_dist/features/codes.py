@@ -5,6 +5,7 @@ histograms have one more source bin for it.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from gbp_dist.features.lookup import Levels, table_sums
 from gbp_dist.jit import kernel
 
 FEW_SOURCES = 384
-"""Below this many, building a table for every target costs more than transposing the tile."""
+"""Below this many, or as many as the samples, a table for every target costs more than turning the tile."""
 
 Bins = NDArray[np.uint8]
 Counts = NDArray[np.int32]
@@ -34,11 +35,16 @@ def bin_counts(rows: Bins, bins: int) -> NDArray[np.int64]:
 
 
 @kernel
-def _count_dense(source: Bins, codes: Bins, targets: Index, out: Counts) -> None:
-    for j in range(len(targets)):
-        target, histogram = codes[targets[j]], out[j]
-        for s in range(len(source)):
-            histogram[source[s], target[s]] += 1
+def _count_dense(samples: np.ndarray, cells: np.ndarray, codes: Bins, targets: Index, out: Counts) -> None:
+    """Four targets at a time, since a count that was just raised is slow to raise again."""
+    for j in range(0, len(targets), 4):
+        a, b, c, d = targets[j], targets[j + 1], targets[j + 2], targets[j + 3]
+        for s in range(len(samples)):
+            sample, cell = samples[s], cells[s]
+            out[np.uintp(j), cell + codes[np.uintp(a), sample]] += 1
+            out[np.uintp(j + 1), cell + codes[np.uintp(b), sample]] += 1
+            out[np.uintp(j + 2), cell + codes[np.uintp(c), sample]] += 1
+            out[np.uintp(j + 3), cell + codes[np.uintp(d), sample]] += 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +54,30 @@ class DenseCodes:
     codes: Bins
     bins: int
 
+    @cached_property
+    def totals(self) -> NDArray[np.int64]:
+        """Genes x bins."""
+        return bin_counts(self.codes, self.bins)
+
     def rows(self, genes: Index) -> Bins:
         """A new array, genes x samples."""
         return self.codes[genes]
 
     def histograms(self, source: Bins, targets: Index) -> Counts:
         """Targets x source bins x target bins."""
-        out = np.zeros((len(targets), self.bins + 1, self.bins), np.int32)
-        _count_dense(frozen(source), frozen(self.codes), frozen(targets), out)
-        return out
+        # Most cells of a screen of counts share the source's bin of zero. The targets' totals give that row.
+        commonest = np.bincount(source).argmax()
+        samples = np.flatnonzero(source != commonest).astype(np.uint32)
+        padded = np.resize(targets, len(targets) + -len(targets) % 4)
+        out = np.zeros((len(padded), self.bins + 1, self.bins), np.int32)
+        cells = source[samples] * np.uint16(self.bins)
+        _count_dense(samples, cells, frozen(self.codes), padded, out.reshape(-1, (self.bins + 1) * self.bins))
+        out[:, commonest] = self.totals[padded] - np.einsum("jab->jb", out)
+        return out[: len(targets)]
 
     def sums(self, levels: Levels, sources: Bins, targets: Index) -> NDArray[np.float32]:
         """For each source and target, the sum over samples of ``levels[source's bin, target's bin]``."""
-        if len(sources) < min(FEW_SOURCES, len(targets)):
+        if len(sources) < min(max(FEW_SOURCES, sources.shape[1]), len(targets)):
             return np.ascontiguousarray(table_sums(levels.T, self.rows(targets), sources).T)
         return table_sums(levels, sources, self.rows(targets))
 

@@ -68,7 +68,7 @@ def _by_samples(binned: BinnedScreen, genes: Index, threads: int) -> Moments:
     bins = binned.bins
     samples = DenseCodes(np.ascontiguousarray(binned.codes.rows(genes).T), bins)
     _, second = _all_pairs(samples, np.arange(binned.n_samples), threads)
-    counts = bin_counts(samples.codes, bins).astype(np.float64)
+    counts = samples.totals.astype(np.float64)
     return (counts.T @ counts).ravel(), second.reshape((bins,) * 4).swapaxes(1, 2).reshape(bins**2, -1)
 
 

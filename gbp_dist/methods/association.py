@@ -100,7 +100,7 @@ class Kendall(Comparator):
     about = About("The size of Kendall's tau-b of the two genes.", "required", "any size", "score", 5e7)
 
     def pair_seconds(self, shape: tuple[int, int]) -> float:
-        return super().pair_seconds(shape) + min(1e-12 * shape[0] ** 2, 4e-9 * shape[0])
+        return super().pair_seconds(shape) + min(2.3e-12 * shape[0] ** 2, 1.5e-8 * shape[0])
 
     def _learn(self, samples: Samples, screen: Screen, context: Context) -> GeneModel:
         # Only Kendall needs Numba, which takes longer to import than a small Pearson takes to run.

@@ -72,8 +72,8 @@ class SCL(Method):
         )
 
     def pair_seconds(self, shape: tuple[int, int]) -> float:
-        folded = isinstance(self.learner, str) and self.learner == "l1"
-        return super().pair_seconds(shape) + shape[0] * (3.5e-11 if folded else 1.5e-9)
+        n, folded = shape[0], isinstance(self.learner, str) and self.learner == "l1"
+        return super().pair_seconds(shape) + (4.5e-11 * n if folded else min(3e-9 * n, 5e-6 + 3e-10 * n))
 
     def _data(self, labels: Labels, screen: Screen) -> Screen:
         if self.samples == "all":

@@ -25,7 +25,9 @@ _TILE_SECONDS = (0.1, 3)
 _TILES = (8, 4096)
 _TILE_PAIRS = (1 << 10, 1 << 22)
 _LEAST_AFFORDED = 1 << 18
-_LEAST_COLUMNS, _TILE_COLUMNS = 64, 2048
+_TILE_COLUMNS = 2048
+# Kernels take this many sources at once.
+_ROW_UNIT = 64
 # Scores, a padded copy, labels and a method's temporaries; then what a task needs whatever its tile.
 _BYTES_PER_PAIR = 24
 _BYTES_PER_TASK = 64_000_000
@@ -92,9 +94,11 @@ def choose_grid(shape: tuple[int, int], pair_seconds: float, memory: int) -> Gri
         raise InputError(f"--memory allows {size(memory)}, but a task needs {size(needed)}. Allow more.")
     seconds = min(max(total * pair_seconds / _TILES[0], _TILE_SECONDS[0]), _TILE_SECONDS[1])
     pairs = int(min(max(seconds / pair_seconds, total / _TILES[1], least), most, affordable))
-    # A square tile prepares the fewest genes for its pairs.
-    columns = max(math.isqrt(pairs), pairs // shape[0], _LEAST_COLUMNS)
-    return even_grid(shape, pairs, min(columns, _TILE_COLUMNS))
+    columns = _even(shape[1], min(max(pairs // min(shape[0], _ROW_UNIT), _ROW_UNIT), _TILE_COLUMNS))
+    rows = pairs // columns
+    return Grid(
+        shape, (_even(shape[0], rows - rows % _ROW_UNIT if _ROW_UNIT < rows < shape[0] else rows), columns)
+    )
 
 
 def task_memory(grid: Grid) -> int:

@@ -93,9 +93,9 @@ def predict(
         inputs = {"labels": training, "screen": shown.screen, "sources": rows, "targets": columns}
         attributes = planning.describe(chosen, int(seed), rescore_known, inputs | {"gene features": features})
         plan = Plan(attributes, rows, columns, shown.seen, grid)
-        job = _Job(chosen, training, shown.screen, features, computing)
+        job = _Job(chosen, training, shown.screen, features, computing, pair_seconds)
         if dry_run:
-            return job.estimate(plan, pair_seconds, out, overwrite)
+            return job.estimate(plan, out, overwrite)
         return job.in_memory(plan) if out is None else job.stored(plan, Folder.at(out), overwrite)
 
 
@@ -130,6 +130,7 @@ class _Job:
     screen: Screen | None
     gene_features: GeneFeatures | None
     computing: Computing
+    pair_seconds: float
     seconds: dict[str, float] = field(default_factory=dict)
 
     def _fit(self, plan: Plan, runner: Runner, store: ResultStore | None) -> tuple[Model, Fit]:
@@ -138,20 +139,18 @@ class _Job:
         context = Context(plan.attributes["seed"], lent, runner.threads, runner.memory, self.gene_features)
         model = self.method.fit(self.labels, self.screen, context)
         self.seconds["fit"] = time.perf_counter() - start
-        return model, summarise(model, plan)
+        return model, summarise(model, plan, self.pair_seconds)
 
     def _known(self, plan: Plan) -> Labels:
         return self.labels.known().off_diagonal().reindex(plan.sources, plan.targets)
 
-    def estimate(
-        self, plan: Plan, pair_seconds: float, out: Location | None, overwrite: bool
-    ) -> planning.Estimate:
+    def estimate(self, plan: Plan, out: Location | None, overwrite: bool) -> planning.Estimate:
         done = 0
         if out is not None:
             if earlier := earlier_run(Folder.at(out), plan, overwrite):
                 plan, done = replace(plan, grid=earlier.grid() or plan.grid), status(out).tiles_done
             check_disk(Folder.at(out), plan)
-        return planning.Estimate.of(plan, done, pair_seconds, self.computing.workers, out is not None)
+        return planning.Estimate.of(plan, done, self.pair_seconds, self.computing.workers, out is not None)
 
     def in_memory(self, plan: Plan) -> Result:
         grid = plan.grid

@@ -16,6 +16,7 @@ from gbp_dist.workflows.fitting import checked_scores
 
 SAME_ROWS = "The model gives every untested source the same scores"
 _PROBE_SHAPE, _PROBE_STRIP = (64, 256), 8
+_SLOW_PAIR = 1e-5
 
 
 def known_tile(known: Labels, rows: slice, columns: slice) -> Codes | None:
@@ -68,17 +69,17 @@ def _spread(names: Names, most: int) -> Names:
     return names[np.linspace(0, len(names) - 1, min(len(names), most)).astype(int)]
 
 
-def _probed(model: Model, plan: Plan) -> list[np.ndarray]:
+def _probed(model: Model, plan: Plan, pair_seconds: float) -> list[np.ndarray]:
     """Evenly spaced scores. For a user's model, also some in every row and every column."""
-    shapes = [_PROBE_SHAPE]
+    shapes = [_PROBE_SHAPE if pair_seconds < _SLOW_PAIR else (_PROBE_STRIP, 2 * _PROBE_STRIP)]
     if isinstance(model, UserModel):
         shapes += [(len(plan.sources), _PROBE_STRIP), (_PROBE_STRIP, len(plan.targets))]
     return [checked_scores(model, _spread(plan.sources, m), _spread(plan.targets, n)) for m, n in shapes]
 
 
-def summarise(model: Model, plan: Plan) -> Fit:
+def summarise(model: Model, plan: Plan, pair_seconds: float) -> Fit:
     """What a result keeps of a model."""
-    probed = _probed(model, plan)
+    probed = _probed(model, plan, pair_seconds)
     probe = zlib.crc32(b"".join(block.tobytes() for block in probed))
     few_sources, few_targets = model.label_only(plan.sources, plan.targets)
     notes = list(model.notes)

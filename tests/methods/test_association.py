@@ -61,7 +61,7 @@ def test_both_kendall_kernels_match_the_definition(rows):
     np.testing.assert_array_equal(kendall.untied_pairs(profiles), expected.diagonal())
 
 
-@pytest.mark.parametrize("n", [31, 32, 33, 64, 65, 1024, 1025, 1500])
+@pytest.mark.parametrize("n", [15, 16, 17, 64, 65, 128, 129, 130, 256, 257, 1500])
 def test_kendall_kernels_are_exact_at_the_edges_of_words_and_of_the_tree(n):
     profiles = np.random.default_rng(n).normal(size=(9, n)).astype(np.float32)
     profiles[1], profiles[2], profiles[3] = abs(profiles[1]), -abs(profiles[2]), profiles[3].round(1)
@@ -146,7 +146,7 @@ def test_unusable_genes_score_zero_and_are_reported(name, store):
     np.testing.assert_allclose(found[:4, :4], scores(name, screen_of(values[:, :4])), atol=1e-6)
     assert not found[4:].any() and not found[:, 4:].any()
     assert [side.tolist() for side in model.label_only(genes, genes)] == [[False] * 4 + [True] * 4] * 2
-    assert "3 genes are constant" in model.notes[0] and "1 perturbed genes" in model.notes[1]
+    assert model.notes[0].endswith("infinite value: g4, g5, g6.") and "not measured" in model.notes[1]
     assert model.score(genes[:0], genes).shape == (0, 8) and model.score(genes, genes[:0]).shape == (8, 0)
 
 
