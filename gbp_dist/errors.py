@@ -28,6 +28,11 @@ def explained(error: BaseException) -> str:
     return str(error) if isinstance(error, InputError | RunError) else f"{type(error).__name__}: {error}"
 
 
+def counted(number: Any, noun: str) -> str:
+    """Such as "1 gene" or "2,000 genes"."""
+    return f"{number:,} {noun}{'s' * int(number != 1)}"
+
+
 def examples(names: Collection[object], most: int = 5) -> str:
     """The first few of ``names``, and how many more there are."""
     shown = ", ".join(str(name) for name in islice(names, most))

@@ -1,6 +1,7 @@
 """The ``gbp-dist`` command: finds the subcommand, and turns failures into messages and exit codes."""
 
 import atexit
+import gc
 import os
 import shlex
 import signal
@@ -96,9 +97,13 @@ def cli() -> None:
 def main() -> None:
     """Run the command as a process."""
     signal.signal(signal.SIGTERM, _terminate)
+    # Looking for cycles among the libraries' objects, as they load and at the exit, would add a fifth to a
+    # small run.
+    gc.set_threshold(20_000)
     try:
         cli(prog_name="gbp-dist")
     except SystemExit as end:
+        gc.freeze()
         if isinstance(end.code, int) and end.code > _SIGNALLED:
             # Python would wait for the tasks on its threads. Their writes are atomic, so we need not.
             atexit._run_exitfuncs()

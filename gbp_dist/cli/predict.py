@@ -7,6 +7,7 @@ from gbp_dist.cli.labelling import labelling
 from gbp_dist.cli.main import resumable
 from gbp_dist.cli.options import Options, choice, flag, group, value
 from gbp_dist.cli.reading import reading
+from gbp_dist.errors import counted
 
 predicting = group(
     "predicting",
@@ -62,6 +63,5 @@ def command(
     if predicting.get("dry_run"):
         click.echo(result)
     else:
-        click.echo(
-            f"{result.method}: {result.shape[0]:,} sources x {result.shape[1]:,} targets in {result.path}"
-        )
+        sources, targets = map(counted, result.shape, ("source", "target"))
+        click.echo(f"{result.method}: {sources} x {targets} in {result.path}")

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from gbp_dist.data.blocks import row_slices
 from gbp_dist.data.names import Index, Names, as_names, diagonal, positions, union, unique_names
-from gbp_dist.errors import InputError
+from gbp_dist.errors import InputError, counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,8 +123,8 @@ class Labels:
     def __repr__(self) -> str:
         others = self.off_diagonal()
         return (
-            f"Labels({self.shape[0]:,} sources x {self.shape[1]:,} targets; off the diagonal "
-            f"{others.n_known:,} labelled, {others.n_positive:,} yes)"
+            f"Labels({counted(self.shape[0], 'source')} x {counted(self.shape[1], 'target')}; "
+            f"off the diagonal {others.n_known:,} labelled, {others.n_positive:,} yes)"
         )
 
     def __getstate__(self) -> dict[str, Any]:

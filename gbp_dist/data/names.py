@@ -1,8 +1,9 @@
 """Lists of gene names. Everything is matched by name, never by position."""
 
+import weakref
 from collections import Counter
 from collections.abc import Iterable
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from gbp_dist.errors import InputError, examples
 
 Names = NDArray[np.object_]
 Index = NDArray[np.intp]
+
+_KEPT_PLACES: dict[int, dict[str, int]] = {}
 
 
 def frozen(array: np.ndarray) -> np.ndarray:
@@ -31,7 +34,7 @@ def unique_names(names: Iterable[object], what: str) -> Names:
     """``as_names``, refusing a name that stands twice."""
     array = as_names(names)
     if len(set(array)) < len(array):
-        repeated = [name for name, count in Counter(array).items() if count > 1]
+        repeated = [name for name, times in Counter(array).items() if times > 1]
         raise InputError(f"These {what} stand more than once: {examples(repeated)}. Make each name unique.")
     return array
 
@@ -41,10 +44,19 @@ def union(*lists: Iterable[str]) -> Names:
     return as_names(dict.fromkeys(chain(*([names] if isinstance(names, str) else names for names in lists))))
 
 
+def _places(names: Iterable[str]) -> dict[str, int]:
+    """Each name's position. For a read-only array it is kept while that lives, since every tile asks."""
+    if (places := _KEPT_PLACES.get(id(names))) is None:
+        places = dict(zip(names, count(), strict=False))
+        if isinstance(names, np.ndarray) and not names.flags.writeable:
+            _KEPT_PLACES[id(names)] = places
+            weakref.finalize(names, _KEPT_PLACES.pop, id(names), None)
+    return places
+
+
 def positions(names: Iterable[str], within: Iterable[str]) -> Index:
     """Where each of ``names`` stands in ``within``; -1 where it is absent."""
-    place = {name: i for i, name in enumerate(within)}
-    return np.fromiter(map(place.get, names, repeat(-1)), dtype=np.intp)
+    return np.fromiter(map(_places(within).get, names, repeat(-1)), dtype=np.intp)
 
 
 def without(names: Names, others: Iterable[str]) -> Names:

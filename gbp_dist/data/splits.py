@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gbp_dist.data.labels import NO, UNKNOWN, Labels, hidden
 from gbp_dist.data.names import Index, Names, as_names, union
 from gbp_dist.data.screen import Screen
-from gbp_dist.errors import InputError
+from gbp_dist.errors import InputError, counted
 
 # Each choice has a random stream of its own, so that none depends on how many names another had.
 _STREAMS = ("sources", "controls", "panel", "rows", "columns")
@@ -117,5 +117,8 @@ def without_common_targets(train: Labels, test: Labels, max_indegree: float) -> 
         side.reindex(side.sources, [name for name in side.targets if name not in common])
         for side in (train, test)
     )
-    note = f"Dropped {len(common):,} targets that {max_indegree:.0%} or more of the training sources change."
+    note = (
+        f"Dropped {counted(len(common), 'target')} "
+        f"that {max_indegree:.0%} or more of the training sources change."
+    )
     return replace(train, notes=(*train.notes, note)), test

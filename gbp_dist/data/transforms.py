@@ -9,7 +9,7 @@ from scipy import sparse
 
 from gbp_dist.data.names import Index, Names, as_names
 from gbp_dist.data.screen import CONTROL, LazyRows, Matrix, Screen, as_matrix, dense
-from gbp_dist.errors import InputError, examples
+from gbp_dist.errors import InputError, counted, examples
 
 CELL_DEPTH, BULK_DEPTH = 10_000, 1_000_000
 POOLS_PER_SOURCE = 3
@@ -143,5 +143,7 @@ def pseudobulk(screen: Screen) -> Screen:
         f"{np.count_nonzero(names == CONTROL):,} pools are controls."
     ]
     if few := [name for name in screen.sources if name not in first]:
-        notes.append(f"Left out {len(few):,} perturbations with under half a pool of cells: {examples(few)}.")
+        notes.append(
+            f"Left out {counted(len(few), 'perturbation')} with under half a pool of cells: {examples(few)}."
+        )
     return replace(screen, values=sums, perturbations=names, samples=samples, notes=(*screen.notes, *notes))

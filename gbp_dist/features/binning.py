@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,10 +43,6 @@ class BinnedScreen:
         return len(self.skipped_by)
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {gene: place for place, gene in enumerate(self.genes)}
-
-    @cached_property
     def _skipped(self) -> dict[int, Index]:
         order = np.argsort(self.skipped_by, kind="stable")
         genes, starts = np.unique(self.skipped_by[order], return_index=True)
@@ -55,7 +50,7 @@ class BinnedScreen:
 
     def places(self, names: Iterable[str]) -> Index:
         """Where each name stands among the genes; -1 if it was not measured."""
-        return np.fromiter(map(self._places.get, names, repeat(-1)), np.intp)
+        return positions(names, self.genes)
 
     def usable(self, places: Index) -> NDArray[np.bool_]:
         """Which of ``places`` are those of informative genes."""

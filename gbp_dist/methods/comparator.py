@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from gbp_dist.causal.samples import Samples
 from gbp_dist.data.labels import Labels
-from gbp_dist.data.names import Index, Names, without
+from gbp_dist.data.names import Index, Names, positions, without
 from gbp_dist.data.screen import Screen
 from gbp_dist.errors import InputError, examples
 from gbp_dist.methods.base import Method, Model
@@ -23,19 +22,12 @@ class GeneModel(Model):
 
     genes: Names
 
-    @cached_property
-    def _places(self) -> dict[str, int]:
-        return {gene: place for place, gene in enumerate(self.genes)}
-
-    def _find(self, names: Names) -> Index:
-        return np.array([self._places.get(name, -1) for name in names], np.intp)
-
     @abstractmethod
     def _between(self, rows: Index, columns: Index) -> NDArray[np.float32]:
         """A new array of signed scores, for positions in ``genes``."""
 
     def score(self, sources: Names, targets: Names) -> NDArray[np.float32]:
-        rows, columns = self._find(sources), self._find(targets)
+        rows, columns = positions(sources, self.genes), positions(targets, self.genes)
         # Scoring the last gene in place of an absent one saves copying the tile.
         scores = self._between(rows, columns)
         scores[rows < 0] = 0
@@ -43,7 +35,7 @@ class GeneModel(Model):
         return np.abs(scores, out=scores)
 
     def label_only(self, sources: Names, targets: Names) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        return self._find(sources) < 0, self._find(targets) < 0
+        return positions(sources, self.genes) < 0, positions(targets, self.genes) < 0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

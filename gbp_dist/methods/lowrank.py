@@ -6,9 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 _SPARE_AXES = 8
-_NEGLIGIBLE = 1e-5
+_NEGLIGIBLE, _ROUNDING = 1e-5, 1e-13
 
 Floats = NDArray[np.float32]
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    """A basis of their span, less what is only rounding. A QR of so tall a matrix costs ten times as much."""
+    double = columns.astype(np.float64)
+    squares, turn = np.linalg.eigh(double.T @ double)
+    kept = squares > _ROUNDING * squares.max(initial=0)
+    return (double @ (turn[:, kept] / np.sqrt(squares[kept]))).astype(np.float32)
 
 
 def principal_axes(
@@ -30,8 +38,10 @@ def principal_axes(
 
     basis = random.standard_normal((shape[1], size), np.float32)
     for _ in range(passes if size < min(shape) else 1):
-        basis = np.linalg.qr(gram_times(basis))[0]
+        basis = _orthonormal(gram_times(basis))
     images = (block @ basis for block in blocks())
-    squares, turn = np.linalg.eigh(sum((image.T @ image for image in images), np.zeros((size, size))))
+    squares, turn = np.linalg.eigh(
+        sum((image.T @ image for image in images), np.zeros((basis.shape[1],) * 2))
+    )
     kept = np.flatnonzero(squares > _NEGLIGIBLE * squares.max(initial=0))[::-1][:rank]
     return basis @ turn[:, kept].astype(np.float32), squares[kept].astype(np.float32)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gbp_dist.data.names import Names
-from gbp_dist.errors import InputError
+from gbp_dist.errors import InputError, counted
 from gbp_dist.metrics.measuring import Measures, defined_mean
 
 if TYPE_CHECKING:
@@ -140,13 +140,17 @@ class Evaluation:
         """Each line of the printed summary, as a title and its text."""
         titles = Cuts(self.k, self.max_fpr).titles
         lines = {title: shown(getattr(self, key), ".4f") for key, title in titles.items()}
-        lines[titles["auc_per_source"]] += f" ({self.n_sources_ranked:,} sources with a yes and a no)"
-        lines[titles["auc_per_target"]] += f" ({self.n_targets_ranked:,} targets with a yes and a no)"
+        lines[titles["auc_per_source"]] += (
+            f" ({counted(self.n_sources_ranked, 'source')} with a yes and a no)"
+        )
+        lines[titles["auc_per_target"]] += (
+            f" ({counted(self.n_targets_ranked, 'target')} with a yes and a no)"
+        )
         if not math.isnan(self.fpr):
             lines["As a graph"] = f"true-positive rate {self.tpr:.4f} at false-positive rate {self.fpr:.4f}"
         share = self.n_positive / max(self.n_pairs, 1)
         lines["Pairs judged"] = (
-            f"{self.n_pairs:,} of {self.n_sources:,} sources; {self.n_positive:,} yes ({share:.2%})"
+            f"{self.n_pairs:,} of {counted(self.n_sources, 'source')}; {self.n_positive:,} yes ({share:.2%})"
         )
         if self.n_unlisted:
             lines["Ranked last"] = f"{self.n_unlisted:,} pairs that the scores do not list"

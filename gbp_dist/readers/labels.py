@@ -12,7 +12,7 @@ from scipy import sparse
 from gbp_dist.console import note, quietly
 from gbp_dist.data.labels import NO, UNKNOWN, YES, Codes, Labels
 from gbp_dist.data.names import Names, union
-from gbp_dist.errors import InputError, examples
+from gbp_dist.errors import InputError, counted, examples
 from gbp_dist.readers import pairs
 from gbp_dist.readers.cells import folded
 from gbp_dist.readers.columns import Column
@@ -47,7 +47,7 @@ def read_labels(source: Any, threshold: float | None = None, *, quiet: bool = Fa
     if twins := case_notes(labels.sources, labels.targets):
         labels = replace(labels, notes=labels.notes + twins)
     summary = (
-        f"Read {table.name}: {labels.shape[0]:,} sources x {labels.shape[1]:,} targets, "
+        f"Read {table.name}: {counted(labels.shape[0], 'source')} x {counted(labels.shape[1], 'target')}, "
         f"{labels.n_known:,} pairs labelled, {labels.n_positive:,} of them yes."
     )
     with quietly(quiet):

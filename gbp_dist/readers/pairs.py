@@ -7,7 +7,7 @@ import numpy as np
 
 from gbp_dist.console import note
 from gbp_dist.data.names import Names, union, unique_names
-from gbp_dist.errors import InputError, examples
+from gbp_dist.errors import InputError, counted, examples
 from gbp_dist.readers import text_table
 from gbp_dist.readers.cells import folded, is_number, unescaped
 from gbp_dist.readers.columns import Column
@@ -107,7 +107,7 @@ def refuse_nameless(nameless: np.ndarray, table: Table) -> None:
     """Refuse the rows of a list that have a value but lack a name."""
     if nameless.any():
         raise InputError(
-            f"{table.name} lacks a source or a target in {nameless.sum():,} rows, first in row "
+            f"{table.name} lacks a source or a target in {counted(nameless.sum(), 'row')}, first in row "
             f"{nameless.argmax() + 1:,} below the header. Name the genes, or remove the rows."
         )
 
@@ -160,7 +160,7 @@ def repeated_pairs(rows: np.ndarray, columns: np.ndarray, sources: Names, target
 def shown_pairs(keys: np.ndarray, sources: Names, targets: Names) -> str:
     """The count of these pairs and the first few, for a message."""
     first = [f"{sources[key // len(targets)]} -> {targets[key % len(targets)]}" for key in keys[:3]]
-    return f"{len(keys):,} pair{'s' * (len(keys) != 1)} (such as {examples(first)})"
+    return f"{counted(len(keys), 'pair')} (such as {examples(first)})"
 
 
 def matrix_columns(table: Table) -> tuple[int, list[int], Names]:

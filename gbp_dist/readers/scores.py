@@ -12,7 +12,7 @@ from gbp_dist.console import note, quietly
 from gbp_dist.data.blocks import row_slices
 from gbp_dist.data.names import Index, Names, as_names, positions, union
 from gbp_dist.data.scores import Band, Scores
-from gbp_dist.errors import InputError
+from gbp_dist.errors import InputError, counted
 from gbp_dist.readers import pairs
 from gbp_dist.readers.files import is_instance
 from gbp_dist.readers.formats import is_frame, open_table
@@ -25,7 +25,7 @@ from gbp_dist.resources import thread_map
 _BAND_CELLS, _CACHED_ROWS = 1 << 22, 1 << 17
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class _OutsideScores:
     sources: Names
     targets: Names
@@ -33,6 +33,9 @@ class _OutsideScores:
     notes: tuple[str, ...] = ()
     seen: Names = field(default_factory=lambda: as_names(()))
     """Empty, since a file does not say whose samples its maker saw."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self.sources):,} x {len(self.targets):,})"
 
     def _rows(self, rows: Index, columns: Index | None) -> np.ndarray:
         raise NotImplementedError
@@ -44,7 +47,7 @@ class _OutsideScores:
             yield Band(rows[start : start + step], self._rows(rows[start : start + step], columns), None)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class MatrixScores(_OutsideScores):
     """Scores from a matrix, higher for a likelier effect. An empty cell is NaN."""
 
@@ -59,7 +62,7 @@ class MatrixScores(_OutsideScores):
         return replace(self, sources=self.targets, targets=self.sources, values=self.values.T)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class EdgeScores(_OutsideScores):
     """Scores from a list of distinct pairs, higher for a likelier effect. Any other pair is -inf."""
 
@@ -116,7 +119,7 @@ def read_scores(
     else:
         scores = _edges(table, columns, score_order)
     scores = replace(scores, notes=scores.notes + case_notes(scores.sources, scores.targets))
-    shape = f"{len(scores.sources):,} sources x {len(scores.targets):,} targets"
+    shape = f"{counted(len(scores.sources), 'source')} x {counted(len(scores.targets), 'target')}"
     with quietly(quiet):
         note(f"Read {table.name}: scores for {shape}.", *scores.notes)
     return scores

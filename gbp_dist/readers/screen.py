@@ -13,7 +13,7 @@ from gbp_dist.console import note, quietly
 from gbp_dist.data import transforms
 from gbp_dist.data.names import Names, as_names
 from gbp_dist.data.screen import CONTROL, LazyRows, Screen
-from gbp_dist.errors import InputError, examples
+from gbp_dist.errors import InputError, counted, examples
 from gbp_dist.readers.files import File, is_instance
 from gbp_dist.readers.formats import as_pandas, is_frame, open_table
 from gbp_dist.readers.gene_names import gene_names as checked_names
@@ -250,7 +250,9 @@ def _value_notes(screen: Screen, normalize: bool) -> list[str]:
                 "Every value of the screen is missing. Check the file, and --layer if you gave it."
             )
         if n_bad:
-            notes.append(f"{n_bad:,} values are missing or infinite. Labels that depend on them are unknown.")
+            notes.append(
+                f"Missing or infinite: {counted(n_bad, 'value')}. Labels that depend on them are unknown."
+            )
     if not normalize and not screen.ratios and transforms.looks_like_counts(screen):
         notes.append(
             "The values look like raw counts, and are used as they are. --normalize corrects for depth."

@@ -12,7 +12,7 @@ from gbp_dist.data.labels import UNKNOWN, Labels
 from gbp_dist.data.names import Index, Names, as_names, positions, without
 from gbp_dist.data.scores import Band
 from gbp_dist.data.screen import Screen
-from gbp_dist.errors import InputError, RunError, examples, nearest
+from gbp_dist.errors import InputError, RunError, counted, examples, nearest
 from gbp_dist.methods import registry
 from gbp_dist.methods.base import Method, Model
 from gbp_dist.methods.user import UserMethod
@@ -79,8 +79,9 @@ def visible(
     notes = []
     if dropped := screen.shape[0] - kept.shape[0]:
         notes.append(
-            f"Left out {dropped:,} samples of {len(screen.sources) - len(kept.sources):,} perturbations "
-            "that have no label. --background keeps them."
+            f"Left out {counted(dropped, 'sample')} of "
+            f"{counted(len(screen.sources) - len(kept.sources), 'perturbation')} "
+            "with no label. --background keeps them."
         )
     return Visible(kept, kept.sources, tuple(notes))
 

@@ -11,7 +11,7 @@ from gbp_dist.data.names import Names, without
 from gbp_dist.data.rules.thresholds import FoldChange
 from gbp_dist.data.scores import Scores
 from gbp_dist.data.screen import Screen
-from gbp_dist.errors import InputError, examples, nearest, refuse_unused
+from gbp_dist.errors import InputError, counted, examples, nearest, refuse_unused
 from gbp_dist.outputs import is_path
 
 LABEL_OPTIONS = ("rule", "z", "alpha", "adjust", "fold", "panel", "threshold")
@@ -65,7 +65,8 @@ def perturbations_in(screen: Screen, listed: Any, option: str, otherwise: str = 
     names = read_names(listed)
     if len(absent := without(names, screen.sources)):
         raise InputError(
-            f"{option} lists {len(absent):,} names that the screen does not perturb: {examples(absent)}."
+            f"{option} lists {counted(len(absent), 'name')} that the screen does not perturb: "
+            f"{examples(absent)}."
             f"{nearest(absent[0], screen.sources)} List perturbed genes of the screen, one a line{otherwise}."
         )
     return names

@@ -14,7 +14,7 @@ from gbp_dist.data.rules.thresholds import FoldChange
 from gbp_dist.data.screen import Screen
 from gbp_dist.data.splits import Draw
 from gbp_dist.data.transforms import looks_like_counts
-from gbp_dist.errors import InputError, examples
+from gbp_dist.errors import InputError, counted, examples
 from gbp_dist.outputs import Location, check_file, path_of
 from gbp_dist.resources import worker_count
 from gbp_dist.workflows.inputs import open_panel, perturbations_in, screen_to_label
@@ -147,7 +147,8 @@ def summary(labels: Labels) -> str:
     """How much is labelled, and how much of it is yes, off the diagonal."""
     others = labels.off_diagonal()
     known, yes = others.n_known, others.n_positive
-    return f"{len(others.observed):,} sources, {known:,} pairs, {yes:,} yes ({yes / max(known, 1):.1%})"
+    sources = counted(len(others.observed), "source")
+    return f"{sources}, {counted(known, 'pair')}, {yes:,} yes ({yes / max(known, 1):.1%})"
 
 
 def label(

@@ -8,7 +8,7 @@ import numpy as np
 from gbp_dist.data.labels import UNKNOWN, YES, Labels
 from gbp_dist.data.names import union, without
 from gbp_dist.data.scores import Scores
-from gbp_dist.errors import InputError, examples
+from gbp_dist.errors import InputError, counted, examples
 from gbp_dist.metrics.evaluation import Evaluation
 from gbp_dist.metrics.ranking import rank
 from gbp_dist.workflows.matching import Matched
@@ -48,7 +48,9 @@ def outside_notes(
     notes = []
     named = union(*(side for own in labels for side in (own.sources, own.targets)))
     if len(unknown := without(union(scores.sources, scores.targets), named)):
-        notes.append(f"Not judged: {len(unknown):,} genes that no label names ({examples(unknown)}).")
+        notes.append(
+            f"Not judged: {counted(len(unknown), 'gene')} that no label names ({examples(unknown)})."
+        )
     for side in ("sources", "targets"):
         if len(absent := without(getattr(judged, side), getattr(scores, side))):
             notes.append(

@@ -3,13 +3,14 @@
 import math
 import uuid
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 from gbp_dist.data.labels import Labels
 from gbp_dist.data.names import Names, diagonal, union, without
 from gbp_dist.data.screen import Screen
-from gbp_dist.errors import InputError, examples, nearest, size
+from gbp_dist.errors import InputError, counted, examples, nearest, size
 from gbp_dist.methods.base import Method
 from gbp_dist.store.plan import Grid, Plan
 from gbp_dist.store.result import FORMAT, FORMAT_VERSION
@@ -45,7 +46,9 @@ def axes(labels: Labels, screen: Screen | None, sources: Names | None) -> tuple[
     named = union(targets, labels.sources, perturbed)
     notes = []
     if screen is not None and len(unmeasured := targets[len(genes) :]):
-        notes.append(f"{len(unmeasured):,} labelled targets are not in the screen: {examples(unmeasured)}.")
+        notes.append(
+            f"The screen lacks {counted(len(unmeasured), 'labelled target')}: {examples(unmeasured)}."
+        )
     if sources is None:
         return named, targets, notes
     if not len(sources):
@@ -105,6 +108,11 @@ def task_memory(grid: Grid) -> int:
     return _BYTES_PER_TASK + _BYTES_PER_PAIR * grid.tile[0] * grid.tile[1]
 
 
+@cache
+def _library_versions() -> dict[str, str]:
+    return {library: version(library) for library in _LIBRARIES}
+
+
 def describe(method: Method, seed: int, rescore_known: bool, inputs: dict[str, Any]) -> dict[str, Any]:
     """The attributes of a new run."""
     digests = {name: fingerprint(value) for name, value in inputs.items()}
@@ -121,7 +129,7 @@ def describe(method: Method, seed: int, rescore_known: bool, inputs: dict[str, A
         "inputs": digests,
         "output": method.about.output,
         "label_rule": inputs["labels"].rule,
-        "libraries": {library: version(library) for library in _LIBRARIES},
+        "libraries": dict(_library_versions()),
     }
 
 
@@ -171,7 +179,7 @@ class Estimate:
 
     def __str__(self) -> str:
         return (
-            f"pairs   {self.shape[0]:,} sources x {self.shape[1]:,} targets\n"
+            f"pairs   {counted(self.shape[0], 'source')} x {counted(self.shape[1], 'target')}\n"
             f"tiles   {self.tiles:,} of {self.tile[0]:,} x {self.tile[1]:,}, {self.tiles_done:,} done\n"
             f"memory  {size(self.task_memory)} a task, besides the inputs and the model\n"
             f"disk    {size(self.disk)} more\n"

@@ -7,6 +7,7 @@ import numpy as np
 
 from gbp_dist.data.labels import UNKNOWN, Codes, Labels
 from gbp_dist.data.names import Index, Names, positions
+from gbp_dist.errors import counted
 from gbp_dist.methods.base import Model
 from gbp_dist.methods.user import UserModel
 from gbp_dist.store.plan import Fit, Grid, Plan
@@ -90,7 +91,8 @@ def summarise(model: Model, plan: Plan, pair_seconds: float) -> Fit:
         )
     if few_sources.any() or few_targets.any():
         notes.append(
-            f"The data say nothing about {few_sources.sum():,} sources and {few_targets.sum():,} targets "
+            f"The data say nothing about {counted(few_sources.sum(), 'source')} and "
+            f"{counted(few_targets.sum(), 'target')} "
             "(not measured, or hardly expressed), so their scores use no expression values."
         )
     return Fit(probe, tuple(notes), plain(model.diagnostics), few_sources, few_targets)

@@ -11,7 +11,7 @@ import pandas as pd
 from gbp_dist.console import note
 from gbp_dist.data.labels import UNKNOWN
 from gbp_dist.data.names import Index, Names, positions, union
-from gbp_dist.errors import InputError, examples, nearest
+from gbp_dist.errors import InputError, counted, examples, nearest
 from gbp_dist.workflows.scoring import SAME_ROWS
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class _Pairs:
             yield self._table(source_order[keys // width], target_order[keys % width], values, labels)
             n -= len(values)
             if n == 0 and best.tied_out:
-                note(f"The list ends inside a tie: {best.tied_out:,} more pairs have the value {best.cut:g}.")
+                note(f"The list ends inside a tie: {counted(best.tied_out, 'more pair')} at {best.cut:g}.")
             if n == 0 or len(values) < best.n:
                 return
             last = values[-1], keys[-1]
@@ -164,7 +164,7 @@ def _sources(result: "Result", rows: Index, columns: Index, n: float, floor: flo
     table = table[totals >= floor].sort_values(["expected_targets", "source"], ascending=[False, True])
     kept = table.head(int(min(n, len(table))))
     if len(kept) and (tied := (table.iloc[len(kept) :, 1] == kept.iloc[-1, 1]).sum()):
-        note(f"The list ends inside a tie: {tied:,} more sources have the same value.")
+        note(f"The list ends inside a tie: {counted(tied, 'more source')} at the same value.")
     return kept
 
 

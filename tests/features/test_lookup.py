@@ -48,7 +48,7 @@ def test_tables_start_on_cache_lines():
 
 
 def _in_fresh_process(arguments, cache, **environment):
-    """Numba reads its settings once, and its cache does not know of them."""
+    """Numba reads its settings once."""
     environment = os.environ | environment | {"NUMBA_CACHE_DIR": str(cache)}
     done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
     return done.returncode, done.stdout + done.stderr
@@ -78,3 +78,19 @@ def test_kernels_stay_in_bounds_and_are_right_on_a_generic_cpu(tmp_path):
         ["-c", past_the_table], tmp_path, NUMBA_BOUNDSCHECK="1", NUMBA_CPU_NAME="generic"
     )
     assert "IndexError" in output
+
+
+@pytest.mark.long
+def test_every_other_kernel_stays_in_bounds_on_a_generic_cpu(tmp_path):
+    folder = os.path.dirname(os.path.dirname(__file__))
+    tests = "graph", "causal", "metrics", "methods/test_association.py", "readers/test_forms.py"
+    arguments = [
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        *(os.path.join(folder, name) for name in tests),
+    ]
+    code, output = _in_fresh_process(arguments, tmp_path, NUMBA_BOUNDSCHECK="1", NUMBA_CPU_NAME="generic")
+    assert code == 0, output

@@ -11,7 +11,7 @@ from gbp_dist.data.rules.base import Mask, Rule
 from gbp_dist.data.rules.columns import not_finite
 from gbp_dist.data.rules.thresholds import Iqr, Range
 from gbp_dist.data.screen import Screen
-from gbp_dist.errors import examples
+from gbp_dist.errors import counted, examples
 from gbp_dist.resources import thread_map
 
 _TASK_CELLS = 1 << 19
@@ -78,20 +78,20 @@ def _unknowns(rule: Rule, missing: Names, flat: Names, gaps: int, too_few: Names
     reference = "panel" if isinstance(rule, Range) else "controls"
     if len(missing):
         yield (
-            f"Unknown: {len(missing):,} genes with missing or infinite values in the {reference} "
+            f"Unknown: {counted(len(missing), 'gene')} with missing or infinite values in the {reference} "
             f"({examples(missing)})."
         )
     if len(flat) and isinstance(rule, Iqr):
         yield (
-            f"Unknown: {len(flat):,} genes with no spread between the quartiles of the controls "
+            f"Unknown: {counted(len(flat), 'gene')} with no spread between the quartiles of the controls "
             f"({examples(flat)}). For sparse counts, --rule ranksum labels every gene that varies."
         )
     elif len(flat):
-        yield f"Unknown: {len(flat):,} genes with no spread in the {reference} ({examples(flat)})."
+        yield f"Unknown: {counted(len(flat), 'gene')} with no spread in the {reference} ({examples(flat)})."
     if gaps:
-        yield f"Unknown: {gaps:,} pairs with missing or infinite values in the source's samples."
+        yield f"Unknown: {counted(gaps, 'pair')} with missing or infinite values in the source's samples."
     if len(too_few):
         yield (
-            f"Unknown: {len(too_few):,} sources with too few samples to reach significance "
+            f"Unknown: {counted(len(too_few), 'source')} with too few samples to reach significance "
             f"({examples(too_few)}). --rule ttest needs fewer."
         )
