@@ -104,7 +104,7 @@ def test_unusable_genes_change_nothing_and_are_reported(name):
     genes, model = as_names([*wider.genes, "absent"]), fitted(name, wider)
     np.testing.assert_array_equal(scores(name, wider, genes), np.pad(scores(name, screen), (0, 4)))
     assert model.label_only(genes, genes)[0].tolist() == [False] * 5 + [True] * 4
-    assert "3 genes are constant" in model.notes[0] and "1 perturbed genes" in model.notes[1]
+    assert "infinite value: a, b, c." in model.notes[0] and "perturbed but not measured" in model.notes[1]
 
 
 @pytest.mark.parametrize("name", NAMES)

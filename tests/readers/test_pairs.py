@@ -71,7 +71,7 @@ def test_a_matrix_of_p_values_must_say_so(file):
         ("source,target,label\nA,B,1\nA,B,0\n", r"1 pair \(such as A -> B\) more than once"),
         ("source,target,label,split\nA,B,1,train\nA,B,1,test\n", "different labels or splits"),
         ("source,target,label,split\nA,B,1,fold1\n", "fold1"),
-        ("source,target,label\nA,B,1\nA,,1\n", "lacks a source or a target in 1 rows"),
+        ("source,target,label\nA,B,1\nA,,1\n", "lacks a source or a target in 1 row,"),
         ("source,target,lable\nA,B,1\nA,C,0\n", "no `label` column"),
         ("source,target,outcome\nA,B,changed\nA,C,unchanged\n", "no `label` column"),
         ("source,X,Y\nA,1,-1\n", "holds -1"),

@@ -90,7 +90,7 @@ def test_replogle_pseudobulk(saved):
     data = cells({"num_cells_filtered": range(6)}, with_ids(), index)
     check(read_screen(saved(data)), ["control", "control", "AHR", "AHR", "CCDC6", "FEV"], range(6))
     data.X[:, 1] = np.inf
-    assert "6 values are missing or infinite" in " ".join(read_screen(data).notes)
+    assert "Missing or infinite: 6 values" in " ".join(read_screen(data).notes)
 
 
 def test_gears(saved):

@@ -93,7 +93,7 @@ def test_unlisted_pairs_rank_last_even_of_genes_that_the_list_never_names(yes, t
 def test_a_transposed_matrix_and_unknown_genes_are_flagged(truth, scores):
     assert "transposed" in " ".join(gd.evaluate(scores.T, truth).notes)
     assert "transposed" not in " ".join(gd.evaluate(scores, truth).notes)
-    assert "1 genes that no label names (odd)" in " ".join(gd.evaluate(scores.assign(odd=1.0), truth).notes)
+    assert "1 gene that no label names (odd)" in " ".join(gd.evaluate(scores.assign(odd=1.0), truth).notes)
 
 
 def test_a_truth_with_its_own_split_is_judged_on_its_test_rows(yes, truth, scores):
