@@ -97,7 +97,10 @@ def by_ranks(left: sparse.csr_array, right: Matrix) -> np.ndarray:
         positives[source] = own.start + np.searchsorted(values[own], 0)
     sums = np.empty((left.shape[0], right.shape[0]), np.int64)
     for j in range(right.shape[0]):
-        _, level, counts = np.unique(dense(right[[j]])[0], return_inverse=True, return_counts=True)
+        # Sorting only the non-zero values is several times quicker for counts.
+        row = dense(right[[j]])[0]
+        level = np.searchsorted(np.union1d(row[row != 0], [0]), row)
+        counts = np.bincount(level)
         balance = 2 * np.cumsum(counts) - counts - len(level)
         depths = max(1, -(-(len(counts) - 1).bit_length() // _DIGIT))
         tree = aligned((depths, (len(counts) | _FAN - 1) + 1), np.int32)
