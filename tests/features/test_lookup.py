@@ -54,20 +54,15 @@ def _in_fresh_process(arguments, cache, **environment):
     return done.returncode, done.stdout + done.stderr
 
 
+def _pass_in_bounds(cache, *selection):
+    arguments = ["-m", "pytest", "-q", "-p", "no:cacheprovider", *selection]
+    code, output = _in_fresh_process(arguments, cache, NUMBA_BOUNDSCHECK="1", NUMBA_CPU_NAME="generic")
+    assert code == 0, output
+
+
 def test_kernels_stay_in_bounds_and_are_right_on_a_generic_cpu(tmp_path):
     tests = [__file__, os.path.join(os.path.dirname(__file__), "test_pairs.py")]
-    arguments = [
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        "-k",
-        "indexing or sparse_equals_dense",
-        *tests,
-    ]
-    code, output = _in_fresh_process(arguments, tmp_path, NUMBA_BOUNDSCHECK="1", NUMBA_CPU_NAME="generic")
-    assert code == 0, output
+    _pass_in_bounds(tmp_path, "-k", "indexing or sparse_equals_dense", *tests)
 
     past_the_table = (
         "import numpy as np; from gbp_dist.features.lookup import *;"
@@ -84,13 +79,4 @@ def test_kernels_stay_in_bounds_and_are_right_on_a_generic_cpu(tmp_path):
 def test_every_other_kernel_stays_in_bounds_on_a_generic_cpu(tmp_path):
     folder = os.path.dirname(os.path.dirname(__file__))
     tests = "graph", "causal", "metrics", "methods/test_association.py", "readers/test_forms.py"
-    arguments = [
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        *(os.path.join(folder, name) for name in tests),
-    ]
-    code, output = _in_fresh_process(arguments, tmp_path, NUMBA_BOUNDSCHECK="1", NUMBA_CPU_NAME="generic")
-    assert code == 0, output
+    _pass_in_bounds(tmp_path, *(os.path.join(folder, name) for name in tests))
