@@ -98,5 +98,6 @@ def given_splits(splits: Any, repeats: int | None, options: dict[str, Any]) -> S
         files = ([file for pattern in patterns for file in folder.glob(f"{n}/{pattern}")] for n in numbers)
         digests = [fingerprint(sorted(map(file_digest, own))) for own in files]
     plan = {f"split {number} of --splits": digest for number, digest in zip(numbers, digests, strict=True)}
-    drawn = {number: 0 if folder is None else Drawn(folder).time(str(number)) for number in numbers}
+    record = None if folder is None else Drawn(folder)
+    drawn = {number: 0 if record is None else record.time(str(number)) for number in numbers}
     return Splits(numbered, drawn, has_screen, plan | {"--splits": "given"}, {"Splits": [f"{origin}."]})
