@@ -7,6 +7,7 @@ import numpy as np
 
 from gbp_dist.jit import kernel, step
 
+_LARGEST_WHOLE = np.float32(1 << 30)
 _MOST_DIVISOR = 6
 _TOLERANCE = 0.1
 _LARGEST_CHECKED = 40.0
@@ -17,8 +18,12 @@ _LARGEST_CHECKED = 40.0
 def row_totals(pointers: np.ndarray, values: np.ndarray, totals: np.ndarray) -> None:
     """Each row's sum, without its missing values."""
     for row in range(len(totals)):
-        total = 0.0
-        for value in values[pointers[row] : pointers[row + 1]]:
+        own, whole, others = values[pointers[row] : pointers[row + 1]], 0, 0
+        for i in range(len(own)):  # Whole numbers may be added in any order, so this loop is vectorised.
+            count = np.int32(own[i] if abs(own[i]) < _LARGEST_WHOLE else 0)
+            whole, others = whole + count, others + (np.float32(count) != own[i])
+        total = 0.0 if others else float(whole)
+        for value in own[: len(own) if others else 0]:
             total += value if abs(value) < np.inf else 0.0
         totals[row] = total
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gbp_dist.jit import lean_kernel
 from gbp_dist.labelling.base import Floats, Mask
 
 _MOST_GENES = 2000
@@ -15,27 +16,47 @@ def best_measured(level: Floats) -> np.ndarray:
     return np.sort(np.argsort(-np.nan_to_num(level), kind="stable")[:_MOST_GENES])
 
 
+@lean_kernel
+def _refined(
+    y: Floats, expected: Floats, dispersion: Floats, usable: Mask, order: np.ndarray, weights: Floats
+) -> float:
+    """One row's factor. ``order`` is that of its ratios, and ``weights`` is scratch."""
+    n_good, total, factor = 0, 0.0, 1.0
+    for j in range(len(y)):
+        good = usable[j] & (expected[j] >= _WELL_MEASURED)
+        weights[j] = 1 / (1 / expected[j] + dispersion[j] + _FLOOR) if good else 0.0
+        n_good += good
+    for j in range(len(y)):
+        total += weights[j]
+    below = 0.0
+    for j in order[: len(y) if n_good >= _FEWEST_GENES else 0]:
+        below += weights[j]
+        if below >= total / 2:
+            factor = (y[j] + 1 / 6) / expected[j]
+            break
+    for _ in range(3):
+        for j in range(len(y)):
+            mean = factor * expected[j]
+            near = abs(y[j] - mean) <= 1 + 3 * np.sqrt(mean * (1 + dispersion[j] * mean))
+            weights[j] = 1 / (1 + (dispersion[j] + _FLOOR) * mean) if near & usable[j] else 0.0
+        observed = wanted = 0.0
+        for j in range(len(y)):
+            observed += weights[j] * y[j] if usable[j] else 0.0
+            wanted += weights[j] * expected[j] if usable[j] else 0.0
+        factor = observed / wanted if observed > 0 else factor
+    return factor
+
+
 def factors(y: Floats, expected: Floats, dispersion: Floats | float, usable: Mask) -> Floats:
     """For each row, observed over expected in the typical gene.
 
     A weighted median starts it, and the ratio of the genes that lie near that refines it.
     """
-    usable = usable & (expected > 0) & np.isfinite(y + expected) & np.isfinite(dispersion)
-    y, expected, dispersion = (
-        np.where(usable, y, 0),
-        np.where(usable, expected, 1),
-        np.where(usable, dispersion, 0),
+    y, expected = np.ascontiguousarray(y, float), np.ascontiguousarray(expected, float)
+    dispersion, scratch = np.full(y.shape, dispersion), np.empty(y.shape[1])
+    usable = np.ascontiguousarray(usable & (expected > 0) & np.isfinite(y + expected + dispersion))
+    # A Poisson count's median lies a sixth below its mean.
+    order = np.argsort(np.divide(y + 1 / 6, expected, out=np.zeros(y.shape), where=usable), axis=1)
+    return np.array(
+        [_refined(*row, scratch) for row in zip(y, expected, dispersion, usable, order, strict=True)]
     )
-    good = usable & (expected >= _WELL_MEASURED)
-    ratios = (y + 1 / 6) / expected  # A Poisson count's median lies a sixth below its mean.
-    order = np.argsort(ratios, axis=1)
-    weights = np.take_along_axis(good / (1 / expected + dispersion + _FLOOR), order, 1).cumsum(1)
-    middle = np.take_along_axis(order, (weights < weights[:, -1:] / 2).sum(1, keepdims=True), 1)
-    factor = np.where(good.sum(1, keepdims=True) >= _FEWEST_GENES, np.take_along_axis(ratios, middle, 1), 1.0)
-    for _ in range(3):
-        mean = factor * expected
-        near = usable & (abs(y - mean) <= 1 + 3 * np.sqrt(mean * (1 + dispersion * mean)))
-        weights = near / (1 + (dispersion + _FLOOR) * mean)
-        observed, wanted = ((weights * part).sum(1, keepdims=True) for part in (y, expected))
-        factor = np.divide(observed, wanted, out=factor, where=observed > 0)
-    return factor[:, 0]

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from gbp_dist.data.blocks import row_slices
 from gbp_dist.data.names import Names, positions
 from gbp_dist.errors import InputError
 from gbp_dist.labelling.base import Decision, Floats, Mask
-from gbp_dist.labelling.counts.deviance import Expectation, log2_changes, z_scores
-from gbp_dist.labelling.counts.model import CountModel
+from gbp_dist.labelling.counts.deviance import log2_changes, log2_errors, p_values
+from gbp_dist.labelling.counts.expectation import Expectation, can_show
+from gbp_dist.labelling.counts.model import Comparison, CountModel
 from gbp_dist.labelling.sheet import Sheet
 from gbp_dist.labelling.significance import Counts
 from gbp_dist.labelling.thresholds import FoldChange
@@ -28,13 +29,6 @@ _MOST_CHECKED, _FEWEST_CHECKED_SAMPLES = 500, 2
 
 def _blocks(n_rows: int, n_genes: int) -> Iterator[slice]:
     return row_slices(n_rows, n_genes, max(_BLOCK_PAIRS, 8 * n_genes))
-
-
-def _reach(planned: Expectation, fold: float, usable: Mask) -> Floats:
-    """For each row, the z-score of a change by ``fold`` in the middle gene of its best-measured tenth."""
-    variance = 1 / (planned.mean * np.sqrt(fold)) + planned.own
-    variance = np.sort(np.where(usable & (planned.mean > 0), variance, np.inf), axis=1)
-    return np.log(fold) / np.sqrt(variance[np.arange(len(variance)), usable.sum(1) // 20])
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,27 +56,31 @@ class CountLabeller:
     def _decisions(self, y: Floats, expected: Expectation, family: Mask, all_p: bool) -> list[Decision]:
         if isinstance(self.rule, FoldChange):
             return [Decision(np.ones(y.shape[1], bool))] * len(y)
-        with np.errstate(all="ignore"):
-            z = z_scores(y, expected, self.model.dispersion.df)
-        if all_p:
-            p = 2 * ndtr(-np.fmax(z, 0))
-        else:  # Only the few that could pass.
-            p, wanted = np.ones(z.shape), z >= -ndtri(self.rule.alpha / 2) - 1e-9
-            p[wanted] = 2 * ndtr(-z[wanted])
+        p = p_values(y, expected, self.model.dispersion.df, 1.0 if all_p else self.rule.alpha)
         return list(map(self.rule.decide, p, family))
+
+    def _weak(self, comparison: Comparison, family: Mask, n_genes: int) -> list[bool]:
+        """The sets with too few counts for a doubling to pass, whatever they show."""
+        if isinstance(self.rule, FoldChange):
+            return [False] * len(family)
+        z = -ndtri(self.rule.alpha / 2 / max(n_genes if self.rule.adjust == "bh" else 1, 1))
+        fold, dispersion = float(max(self.rule.fold or 2, 2)), self.model.dispersion.values
+        rows = zip(comparison.expected.mean, comparison.squares, family, strict=True)
+        return [not can_show(mean, squares, dispersion, usable, fold, z) for mean, squares, usable in rows]
 
     def _fill(
         self, sheet: Sheet, members: sparse.csr_array, rows: slice, among_controls: bool = False
     ) -> Floats:
-        """Gives, for each row, its reach, and its own gene's change with the error of that."""
+        """Gives, for each row, its own gene's change and the error of that."""
         asked = np.tile(sheet.usable, (rows.stop - rows.start, 1))
         if self.hidden is not None and not among_controls:
             asked &= ~self.hidden[rows]
-        family, df = sheet.without_own(rows, asked), self.model.dispersion.df
+        family = sheet.without_own(rows, asked)
         with np.errstate(all="ignore"):
-            y, expected, planned, _ = self.model.compare(members[rows], family, among_controls)
-            change, error = log2_changes(y, expected, df)
-            reach = _reach(planned, max(self.rule.fold or 2, 2), family)
+            comparison = self.model.compare(members[rows], family, among_controls)
+            sheet.weak[rows] = self._weak(comparison, family, np.count_nonzero(sheet.usable))
+            y, expected = comparison.totals.y, self.model.adjusted(comparison)
+            change, error = log2_changes(y, expected.mean), log2_errors(y, expected, self.model.dispersion.df)
         if isinstance(self.rule, FoldChange):
             # Where counting alone would often give such a change, the pair is unknown.
             asked &= expected.mean > (2 / np.log(self.rule.fold)) ** 2
@@ -92,7 +90,7 @@ class CountLabeller:
             sheet.write(row, asked[i], known[i], decisions[i], change[i], error[i])
             if (column := sheet.own_columns[row]) >= 0 and known[i, column]:
                 own[:, i] = change[i, column], error[i, column]
-        return np.vstack([reach, own])
+        return own
 
     def label(self, sheet_for: Callable[..., Sheet], advance: Callable[[int], object]) -> Sheet:
         if isinstance(self.rule, Counts) and self.model.dispersion.df < 1:
@@ -112,10 +110,7 @@ class CountLabeller:
         sheet.broad = 3 * sheet.yeses > sheet.n_known
         if isinstance(self.rule, FoldChange):
             return sheet
-        reach, change, error = np.hstack(parts)
-        tests = int(sheet.usable.sum()) if self.rule.adjust == "bh" else 1
-        sheet.weak = ~(reach >= -ndtri(self.rule.alpha / 2 / max(tests, 1)))
-        sheet.failed = _failed(change, error, sheet.yeses == 0, ~sheet.weak)
+        sheet.failed = _failed(*np.hstack(parts), inert=sheet.yeses == 0, labelled=~sheet.weak)
         self._check(sheet)
         return sheet
 
@@ -161,10 +156,11 @@ class Changes(NamedTuple):
             others = np.arange(len(genes)) != own[rows, None]
             others &= hidden is None or ~hidden[rows]
             with np.errstate(all="ignore"):
-                y, expected, _, factors[rows] = model.compare(model.members[rows], others)
-                log2[rows], error = log2_changes(y, expected, model.dispersion.df)
-            if errors is not None:
-                errors[rows] = error
+                comparison = model.compare(model.members[rows], others)
+                y, factors[rows] = comparison.totals.y, comparison.factors
+                log2[rows] = log2_changes(y, comparison.expected.mean * factors[rows, None])
+                if errors is not None:
+                    errors[rows] = log2_errors(y, model.adjusted(comparison), model.dispersion.df)
 
         list(thread_map(fill, _blocks(*log2.shape), workers))
         return cls(log2, errors, factors)

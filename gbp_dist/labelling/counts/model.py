@@ -12,8 +12,9 @@ from gbp_dist.data.names import Index, positions
 from gbp_dist.labelling import units
 from gbp_dist.labelling.base import Floats, Mask
 from gbp_dist.labelling.counts import composition
-from gbp_dist.labelling.counts.deviance import Expectation, beyond_the_model
 from gbp_dist.labelling.counts.dispersion import Dispersion, about_the_fit, within_batches
+from gbp_dist.labelling.counts.expectation import Expectation, Sets, adjust, expect
+from gbp_dist.measuring.design import crossed
 from gbp_dist.measuring.measured import GroupSums, Measured, Totals, membership
 
 _DEEPEST = 2.0
@@ -22,14 +23,12 @@ _TELLING_COUNT = 3.0
 
 
 class Comparison(NamedTuple):
-    """Sets x genes.
+    """Sets x genes. Of a source's own counts, ``expected`` and ``squares`` have seen nothing."""
 
-    ``expected`` is after each set's ``factors``, and ``planned`` owes nothing to its counts.
-    """
-
-    y: Floats
+    totals: Totals
     expected: Expectation
-    planned: Expectation
+    squares: Floats
+    """The sum of the squares of the samples' means, over the square of their sum."""
     factors: Floats
 
 
@@ -127,6 +126,10 @@ class CountModel:
         return rates.astype(dtype), smoothed.astype(dtype), (smoothed**2).astype(dtype)
 
     @cached_property
+    def _group_depths(self) -> Floats:
+        return self.sums.s.sum(1)
+
+    @cached_property
     def _factor_genes(self) -> Index:
         return composition.best_measured(self.controls.y.sum(0))
 
@@ -150,10 +153,12 @@ class CountModel:
         """For each set, the share of the variance between units that its sum carries."""
         unit = self.measured.groups.unit[self.measured.member[members.indices]]
         sets = np.repeat(np.arange(members.shape[0]), np.diff(members.indptr))
-        depths = sparse.csr_array(
-            (self.sums.s[members.indices].sum(1), (sets, unit)), (members.shape[0], unit.max() + 1)
+        own, one = crossed(sets, unit)
+        depths = np.bincount(own, self._group_depths[members.indices])
+        return (
+            np.bincount(sets[one], depths**2, members.shape[0])
+            / np.bincount(sets[one], depths, members.shape[0]) ** 2
         )
-        return (depths * depths).sum(1) / depths.sum(1) ** 2
 
     def compare(self, members: sparse.csr_array, usable: Mask, among_controls: bool = False) -> Comparison:
         """``usable`` are the pairs that may set a factor.
@@ -161,42 +166,44 @@ class CountModel:
         Sets ``among_controls`` are held against the others.
         """
         totals, (rates, smoothed, squared) = self.totals(members), self._tables
-        ratio, phi = totals.s / self._depths, self.dispersion.values
+        ratio, depths = totals.s / self._depths, totals.s.sum(1)
 
         def times(weights: Floats, table: np.ndarray) -> Floats:
-            return (weights.astype(table.dtype) @ table).astype(float, copy=False)
+            product = np.multiply if len(table) == 1 else np.matmul  # BLAS is slow at an outer product.
+            return product(weights.astype(table.dtype), table).astype(float, copy=False)
 
-        count = times(totals.s, rates)
-        smooth = count + 0.5 * totals.s.sum(1, keepdims=True) / self.controls.s.sum()
         squares = times(totals.s2, squared)
-        exposure = smooth / times(totals.s * ratio, smoothed)
-        theirs = phi * times(ratio**2 * self.controls.s2.sum(1), squared) / smooth**2
-        own, reference = phi * squares / smooth**2, self._reference_share(totals.s)[:, None]
-        if among_controls:
-            share = ((totals.s * ratio).sum(1) / totals.s.sum(1))[:, None]
-            count = np.maximum(count - share * totals.y, 0) / (1 - share)
-            exposure, theirs = exposure * (1 - share), theirs / (1 - share)
-            reference = np.maximum(reference - share**2, 0) / (1 - share) ** 2
-        planned = Expectation(count, exposure, own, theirs)
-        if self.between_units.any():
-            own = own + self._own_share(members)[:, None] * self.between_units
-            theirs = theirs + reference * self.between_units
-        expected, genes = Expectation(count, exposure, own, theirs), self._factor_genes
-        some = Expectation(*(part[:, genes] for part in expected))
-        factors = composition.factors(
-            totals.y[:, genes], some.mean, some.own + some.reference_variance, usable[:, genes]
+        expected = Expectation(
+            times(totals.s, rates),
+            times(totals.s * ratio, smoothed),
+            np.empty_like(squares),
+            times(ratio**2 * self.controls.s2.sum(1), squared),
         )
+        share = among_controls * (totals.s * ratio).sum(1) / depths
+        reference = np.maximum(self._reference_share(totals.s) - share**2, 0) / (1 - share) ** 2
+        own = self._own_share(members) if self.between_units.any() else np.zeros(len(depths))
+        sets = Sets(0.5 * depths / self.controls.s.sum(), share, own, reference)
+        expect(expected, squares, totals.y, sets, self.dispersion.values, self.between_units)
+        y, usable, *parts = (part.take(self._factor_genes, 1) for part in (totals.y, usable, *expected))
+        some = Expectation(*parts)
+        factors = composition.factors(y, some.mean, some.own + some.reference_variance, usable)
+        return Comparison(totals, expected, squares, factors)
 
-        n, s, s2 = (part.sum(1, keepdims=True) for part in (totals.n, totals.s, totals.s2))
-        rate, unevenness = totals.y / s, np.maximum(squares / smooth**2 * (s * s / s2), 1)
-        chance = (n - 1) * rate + rate**2 * ((1 + phi) * unevenness - 1) * (s - s2 / s)
-        excess = beyond_the_model(
-            totals.y, totals.scatter(self.measured.counted), np.where(n > 1, chance, np.inf), n, phi
+    def adjusted(self, comparison: Comparison) -> Expectation:
+        """After the factors and each set's own scatter. It takes the place of ``comparison.expected``."""
+        totals, expected, squares, factors = comparison
+        sizes = np.column_stack([part.sum(1) for part in (totals.n, totals.s, totals.s2)])
+        adjust(
+            expected,
+            factors,
+            squares,
+            totals.y,
+            totals.q,
+            sizes,
+            self.dispersion.values,
+            self.measured.counted,
         )
-        # The variance of the count grows by that much, at the geometric mean of the two counts.
-        typical = np.sqrt(totals.y * np.maximum(count * factors[:, None], 1 / exposure)) + 1e-9
-        expected = expected._replace(own=own + (excess - 1) * (1 / typical + planned.own))
-        return Comparison(totals.y, expected.scaled(factors), planned, factors)
+        return expected
 
     def _units(self, hidden: Mask | None) -> Iterator[units.Units]:
         """The units of the controls, and of some of the sources."""
@@ -216,9 +223,10 @@ class CountModel:
         depths = members @ self.sums.s
         kept = units.largest(depths.sum(1))
         whole = sparse.csr_array(members[kept].sum(0)[None])
-        y, expected, _, _ = self.compare(
+        comparison = self.compare(
             sparse.vstack([members[kept], whole], "csr"), np.tile(usable, (len(kept) + 1, 1))
         )
+        y, expected = comparison.totals.y, self.adjusted(comparison)
         reference = expected.reference_variance
         # Units in different batches also differ by the errors of those batches' controls.
         variances = 1 / expected.mean + expected.own + np.maximum(reference - reference[-1], 0)
