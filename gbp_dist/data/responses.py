@@ -49,13 +49,17 @@ class Responses:
         )
 
     def scaled_controls(self, genes: Index) -> Iterator[NDArray[np.float32]]:
-        """The z-scores of ``controls`` within their batches, for those genes, a block at a time."""
+        """The z-scores of ``controls`` within their batches, for ascending genes, a block at a time."""
         (n, width), sizes = self.controls.shape, np.bincount(self.batches)
         members = sparse.csr_array((1 / sizes[self.batches], (self.batches, np.arange(n))))
         means = (members @ self.controls).toarray()
         squares = np.bincount(self.controls.indices, np.square(self.controls.data, dtype=float), width)
         squares = (squares - sizes @ means**2)[genes]
         scales = (np.where(squares > 0, squares, np.inf) / max(n - 1, 1)) ** -0.5
+        means, scales = means[:, genes].astype(np.float32), scales.astype(np.float32)
         for rows in row_slices(n, width, _BLOCK_CELLS):
-            block = self.controls[rows].toarray() - means[self.batches[rows]]
-            yield (block[:, genes] * scales).astype(np.float32)
+            block = self.controls[rows].toarray().astype(np.float32, copy=False)
+            block = block if len(genes) == width else block.take(genes, 1)
+            block -= means[self.batches[rows]] if len(means) > 1 else means
+            block *= scales
+            yield block

@@ -18,7 +18,7 @@ _LARGEST_CHECKED = 40.0
 def row_totals(pointers: np.ndarray, values: np.ndarray, totals: np.ndarray) -> None:
     """Each row's sum, without its missing values."""
     for row in range(len(totals)):
-        own, whole, others = values[pointers[row] : pointers[row + 1]], 0, 0
+        own, whole, others = values[pointers[row] : pointers[row + 1]], np.int64(0), 0
         for i in range(len(own)):  # Whole numbers may be added in any order, so this loop is vectorised.
             count = np.int32(own[i] if abs(own[i]) < _LARGEST_WHOLE else 0)
             whole, others = whole + count, others + (np.float32(count) != own[i])

@@ -13,24 +13,24 @@ from gbp_dist.resources import memory_budget, worker_count
 
 Arrays = dict[str, np.ndarray]
 Key = int | tuple[int, ...]
-Task = Callable[[Any, Any], Arrays]
+Task = Callable[[Any, Any], Any]
 
 
 class Map(Protocol):
     def __call__(
         self, stage: str, task: Task, shared: Any, keys: Sequence[Key], *, keep: bool = False
-    ) -> Iterator[Arrays]:
+    ) -> Iterator[Any]:
         """``task(shared, key)`` for each key, in order, on the run's engine.
 
         A task is a module-level function, may run twice, and must not change ``shared``, which is sent
-        once. With ``keep`` each output is saved under (stage, key), and a resumed run reads it back; so
-        within one fit, a kept (stage, key) always names the same work.
+        once. With ``keep`` each output, which must be ``Arrays``, is saved under (stage, key), and a resumed
+        run reads it back; so within one fit, a kept (stage, key) always names the same work.
         """
 
 
 def serial_map(
     stage: str, task: Task, shared: Any, keys: Sequence[Key], *, keep: bool = False
-) -> Iterator[Arrays]:
+) -> Iterator[Any]:
     """The ``Map`` of a fit that has no engine."""
     return (task(shared, key) for key in keys)
 

@@ -29,7 +29,8 @@ def _refined(
     for j in range(len(y)):
         total += weights[j]
     below = 0.0
-    for j in order[: len(y) if n_good >= _FEWEST_GENES else 0]:
+    for i in range(len(y) if n_good >= _FEWEST_GENES else 0):
+        j = order[i]
         below += weights[j]
         if below >= total / 2:
             factor = (y[j] + 1 / 6) / expected[j]

@@ -78,7 +78,7 @@ class CountLabeller:
         family = sheet.without_own(rows, asked)
         with np.errstate(all="ignore"):
             comparison = self.model.compare(members[rows], family, among_controls)
-            sheet.weak[rows] = self._weak(comparison, family, np.count_nonzero(sheet.usable))
+            sheet.weak[rows] = self._weak(comparison, family, int(sheet.usable.sum()))
             y, expected = comparison.totals.y, self.model.adjusted(comparison)
             change, error = log2_changes(y, expected.mean), log2_errors(y, expected, self.model.dispersion.df)
         if isinstance(self.rule, FoldChange):
@@ -110,7 +110,8 @@ class CountLabeller:
         sheet.broad = 3 * sheet.yeses > sheet.n_known
         if isinstance(self.rule, FoldChange):
             return sheet
-        sheet.failed = _failed(*np.hstack(parts), inert=sheet.yeses == 0, labelled=~sheet.weak)
+        change, error = np.hstack(parts)
+        sheet.failed = _failed(change, error, sheet.yeses == 0, ~sheet.weak)
         self._check(sheet)
         return sheet
 

@@ -184,9 +184,11 @@ class CountModel:
         own = self._own_share(members) if self.between_units.any() else np.zeros(len(depths))
         sets = Sets(0.5 * depths / self.controls.s.sum(), share, own, reference)
         expect(expected, squares, totals.y, sets, self.dispersion.values, self.between_units)
-        y, usable, *parts = (part.take(self._factor_genes, 1) for part in (totals.y, usable, *expected))
-        some = Expectation(*parts)
-        factors = composition.factors(y, some.mean, some.own + some.reference_variance, usable)
+        genes = self._factor_genes
+        some = Expectation(*(part.take(genes, 1) for part in expected))
+        factors = composition.factors(
+            totals.y.take(genes, 1), some.mean, some.own + some.reference_variance, usable.take(genes, 1)
+        )
         return Comparison(totals, expected, squares, factors)
 
     def adjusted(self, comparison: Comparison) -> Expectation:

@@ -1,7 +1,9 @@
 """Read every term at a sample of the labelled pairs, each as built without that pair's fold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +11,14 @@ from numpy.typing import NDArray
 from gbp_dist.data.blocks import row_slices
 from gbp_dist.data.labels import Labels
 from gbp_dist.data.names import Index, positions
-from gbp_dist.methods.context import Arrays, Context, stream
+from gbp_dist.methods.context import stream
 from gbp_dist.methods.oip import TargetRates
-from gbp_dist.methods.sampling import sample_pairs
 from gbp_dist.methods.stacked.evidence import Evidence, Mask
 from gbp_dist.methods.stacked.fold import Fold
 from gbp_dist.methods.stacked.parts import Parts
 from gbp_dist.methods.stacked.products import Floats
 from gbp_dist.methods.stacked.rows import row_scales
+from gbp_dist.methods.stacked.tasks import Call
 from gbp_dist.methods.stacked.terms import Head, Pairs, Term
 
 _BLOCK_CELLS = 1 << 21
@@ -38,8 +40,9 @@ class Sample:
     sizes: Floats
 
     @classmethod
-    def of(cls, labels: Labels, seed: int, most: int) -> "Sample":
-        rows, columns, yes, weights = sample_pairs(labels, seed, most)
+    def at(cls, labels: Labels, pairs: tuple[Index, Index, Mask, np.ndarray]) -> "Sample":
+        """``pairs`` are those of ``sample_pairs``."""
+        rows, columns, yes, weights = pairs
         signs, sizes = np.zeros(len(rows), np.int8), np.full(len(rows), np.nan, np.float32)
         if labels.has_signs and yes.any():
             signs[yes] = labels.signs[rows[yes], columns[yes]]
@@ -72,87 +75,94 @@ class Readings:
         others = self.overall[mask], self.rates[mask], self.oip[mask]
         return Readings(self.sample.take(mask), self.folds[mask], values, *others)
 
+    def of_terms(self, terms: Iterable[Term]) -> "Readings":
+        """Under those terms of the same names. One that no fold had reads zero."""
+        named = {(term.head, term.name): values for term, values in self.values.items()}
+        none = np.zeros(len(self.folds), np.float32)
+        return replace(self, values={term: named.get((term.head, term.name), none) for term in terms})
+
+
+def takes_part(term: Term, by_pair: bool) -> bool:
+    """In the stack for the other pairs of labelled sources, or in that for unseen sources."""
+    return term.head in ("row", "change") and not term.prior.nuisance if by_pair else term.part != "own"
+
+
+class _Reading(NamedTuple):
+    """One fold's ``terms``, without their values. A table has a row for each, and three for the rest."""
+
+    terms: list[Term]
+    tables: list[Floats]
+
 
 @dataclass(frozen=True, eq=False)
-class _Job:
-    """``fold_of`` has a fold for each source, or for each pair."""
+class Folds:
+    """The evidence, dealt into ``count`` folds by source or by pair, and the ``samples`` to read."""
 
     evidence: Evidence
     parts: Parts
     heads: tuple[Head, ...]
-    names: list[tuple[Head, str]]
-    fold_of: NDArray[np.uint8]
-    pairs: list[tuple[Index, Index]]
+    samples: tuple[Sample, ...]
+    count: int
+    by_pair: bool = False
 
-    def folds(self, rows: Index, columns: Index) -> NDArray[np.uint8]:
-        return self.fold_of[rows] if self.fold_of.ndim == 1 else self.fold_of[rows, columns]
+    def of_pairs(self) -> "Folds":
+        heads = tuple(head for head in self.heads if head in ("row", "change"))
+        return replace(self, evidence=replace(self.evidence, effects=None), heads=heads, by_pair=True)
 
+    @cached_property
+    def dealt(self) -> NDArray[np.uint8]:
+        """The fold of each source, or of each pair."""
+        labels, random = self.evidence.labels, stream(self.evidence.seed, "folds")
+        if self.by_pair:
+            return random.integers(self.count, size=labels.shape, dtype=np.uint8)
+        # Dealt in order of their yeses, so that no fold gets all the hubs.
+        order = np.lexsort((random.random(labels.shape[0]), -labels.positive_counts(1)))
+        return (np.argsort(order) % self.count).astype(np.uint8)
 
-def _read_fold(job: _Job, number: int) -> Arrays:
-    """For each list of pairs, at those of this fold: the terms, and then the three other readings."""
-    evidence, genes = job.evidence, job.evidence.genes
-    if job.fold_of.ndim == 1:
-        rest = evidence.without_sources(job.fold_of == number)
-    else:
-        rest = evidence.without_pairs(job.fold_of, number)
-    fold, targets = Fold.of(rest, job.heads), positions(evidence.labels.targets, genes)
-    oip, wanted, readings = TargetRates.from_labels(rest.labels).of(evidence.labels.targets), [], []
-    for rows, columns in job.pairs:
-        here = job.folds(rows, columns) == number
-        wanted.append(Pairs.of(evidence.sources[rows[here]], targets[columns[here]]))
-        readings.append(np.zeros((len(job.names) + 3, here.sum()), np.float32))
-        readings[-1][-3], readings[-1][-2:] = (
-            fold.overall,
-            (fold.rates[targets, 0][columns[here]], oip[columns[here]]),
-        )
-    places = {name: place for place, name in enumerate(job.names)}
-    for term in job.parts.terms(fold):
-        if (place := places.get((term.head, term.name))) is not None:
-            for pairs, values in zip(wanted, readings, strict=True):
-                values[place] = term.at(genes, pairs)
-    return {str(i): values for i, values in enumerate(readings)}
+    def _of(self, sample: Sample) -> NDArray[np.uint8]:
+        return self.dealt[sample.rows, sample.columns] if self.by_pair else self.dealt[sample.rows]
 
+    @cached_property
+    def _numbers(self) -> list[int]:
+        numbers = np.unique(self._of(self.samples[0])).tolist()
+        return numbers if len(numbers) > 1 else []
 
-def _deal(evidence: Evidence, by_pair: bool, folds: int) -> NDArray[np.uint8]:
-    labels, random = evidence.labels, stream(evidence.seed, "folds")
-    if by_pair:
-        return random.integers(folds, size=labels.shape, dtype=np.uint8)
-    # Dealt in order of their yeses, so that no fold gets all the hubs.
-    order = np.lexsort((random.random(labels.shape[0]), -labels.positive_counts(1)))
-    return (np.argsort(order) % folds).astype(np.uint8)
+    def calls(self) -> list[Call]:
+        return [partial(self._read, number) for number in self._numbers]
 
+    def _read(self, number: int) -> _Reading:
+        evidence, genes = self.evidence, self.evidence.genes
+        if self.by_pair:
+            rest = evidence.without_pairs(self.dealt, number)
+        else:
+            rest = evidence.without_sources(self.dealt == number)
+        fold, targets = Fold.of(rest, self.heads), positions(evidence.labels.targets, genes)
+        own = [sample.take(self._of(sample) == number) for sample in self.samples]
+        wanted = [Pairs.of(evidence.sources[some.rows], targets[some.columns]) for some in own]
+        terms, tables = [], [list[Floats]() for _ in own]
+        for term in self.parts.terms(fold):
+            if takes_part(term, self.by_pair):
+                terms.append(Term(term.part, term.name, term.head, prior=term.prior))
+                for pairs, table in zip(wanted, tables, strict=True):
+                    table.append(term.at(genes, pairs))
+        oip = TargetRates.from_labels(rest.labels).of(evidence.labels.targets)
+        for some, table in zip(own, tables, strict=True):
+            overall = np.full(len(some.rows), fold.overall, np.float32)
+            table += overall, fold.rates[targets[some.columns], 0], oip[some.columns]
+        return _Reading(terms, [np.array(table, np.float32) for table in tables])
 
-@dataclass(frozen=True)
-class Folding:
-    """How to hold out: into how many ``folds``, of which no more than ``at_once`` may be in memory."""
-
-    folds: int
-    at_once: int
-    context: Context
-
-    def _map(self, job: _Job, numbers: list[int]) -> Iterator[Arrays]:
-        step = self.at_once if self.at_once < self.context.threads else len(numbers)
-        for start in range(0, len(numbers), step):
-            yield from self.context.map("folds", _read_fold, job, numbers[start : start + step])
-
-    def read(
-        self, whole: Fold, parts: Parts, terms: list[Term], samples: Sequence[Sample], by_pair: bool = False
-    ) -> list[Readings]:
-        """``terms``, which were built from ``whole``, at each of ``samples``."""
-        evidence, pairs = whole.evidence, [(sample.rows, sample.columns) for sample in samples]
-        heads = tuple(head for head in whole.heads if any(term.head == head for term in terms))
-        if not {"up", "effect"} & set(heads):
-            evidence = replace(evidence, effects=None)
-        names = [(term.head, term.name) for term in terms]
-        job = _Job(evidence, parts, heads, names, _deal(evidence, by_pair, self.folds), pairs)
-        folds = [job.folds(*some) for some in pairs]
-        tables = [np.zeros((len(terms) + 3, len(some)), np.float32) for some in folds]
-        numbers = np.unique(folds[0]).tolist() if len(np.unique(folds[0])) > 1 else []
-        for number, output in zip(numbers, self._map(job, numbers) if numbers else (), strict=True):
-            for i, table in enumerate(tables):
-                table[:, folds[i] == number] = output[str(i)]
-        found = [
-            Readings(sample, some, dict(zip(terms, table[:-3], strict=True)), *table[-3:])
-            for sample, some, table in zip(samples, folds, tables, strict=True)
-        ]
-        return [one if (read := np.isin(one.folds, numbers)).all() else one.take(read) for one in found]
+    def readings(self, outputs: Sequence[_Reading]) -> list[Readings]:
+        """At each of the samples, from the outputs of ``calls``."""
+        terms = {(term.head, term.name): term for output in outputs for term in output.terms}
+        places, found = {name: place for place, name in enumerate(terms)}, []
+        for i, sample in enumerate(self.samples):
+            folds = self._of(sample)
+            table = np.zeros((len(terms) + 3, len(folds)), np.float32)
+            for number, output in zip(self._numbers, outputs, strict=True):
+                rows = [*(places[term.head, term.name] for term in output.terms), -3, -2, -1]
+                here = np.flatnonzero(folds == number)
+                for row, values in zip(rows, output.tables[i], strict=True):
+                    table[row][here] = values
+            one = Readings(sample, folds, dict(zip(terms.values(), table[:-3], strict=True)), *table[-3:])
+            found.append(one if (read := np.isin(folds, self._numbers)).all() else one.take(read))
+        return found

@@ -43,6 +43,9 @@ def needs(labels: Labels, screen: Screen | None, context: Context, max_pairs: in
         + sum(map(_of_facts, facts))
         + sum(_of_rows(reference.labels) for reference in references)
     )
+    if context.divided is not None:
+        first = context.divided.first
+        shared += min(responses, 5 * len(first.observed) * first.shape[1]) + _PER_LISTED * first.offsets.nnz
     return shared, fold
 
 

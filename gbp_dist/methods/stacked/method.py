@@ -1,22 +1,22 @@
 """The method: gather the parts, weigh them out of fold, and say how well that went."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 from gbp_dist.data.labels import Labels
 from gbp_dist.data.screen import Screen
 from gbp_dist.errors import InputError, nearest
 from gbp_dist.methods.base import About, Method, Model
 from gbp_dist.methods.context import Context
-from gbp_dist.methods.stacked import notes, stacking
-from gbp_dist.methods.stacked.accounts import Account
+from gbp_dist.methods.stacked import notes
 from gbp_dist.methods.stacked.evidence import Evidence
-from gbp_dist.methods.stacked.folds import Folding, Sample
+from gbp_dist.methods.stacked.folds import Folds
+from gbp_dist.methods.stacked.material import Material
 from gbp_dist.methods.stacked.memory import folds_at_once
-from gbp_dist.methods.stacked.model import StackedModel
-from gbp_dist.methods.stacked.notes import Facts
 from gbp_dist.methods.stacked.parts import PARTS
-from gbp_dist.methods.stacked.sizing import Sizes
-from gbp_dist.methods.stacked.stack import Stack
+from gbp_dist.methods.stacked.stack import assemble
+from gbp_dist.methods.stacked.stacking import CrossValidation
+from gbp_dist.methods.stacked.tasks import Tasks
 
 _MOST_FOLDS, _LEAST_PAIRS = 20, 1000
 
@@ -71,60 +71,29 @@ class Stacked(Method):
         return [part for part in PARTS if listed & {"all", part} and part not in self.without.split("+")]
 
     def _fit(self, labels: Labels, screen: Screen | None, context: Context) -> Model:
-        folding = Folding(self.folds, folds_at_once(labels, screen, context, self.max_pairs), context)
-        honest = self._with_divided_controls(folding)
-        stack = Stack.of(self._wanted, labels, screen, context)
-        whole, parts, evidence = stack.whole, stack.parts, stack.whole.evidence
-        sample = Sample.of(evidence.signed, context.seed, self.max_pairs)
-
-        (readings,) = folding.read(whole, parts, stack.for_unseen, [sample])
-        change = stacking.weigh_change(readings)
-        up = stacking.weigh_up(readings) if "up" in whole.heads else None
-        effect = stacking.weigh_effect(readings) if "effect" in whole.heads else None
-        facts = honest or stacking.cross_validate(readings, readings, folding.at_once)
-        facts |= {"cv_controls_divided": honest is not None, "chance_of": _chance_of(evidence)}
-        unseen = stack.chances(change, readings)
-        upward = None if up is None else stack.chances(up, readings, "up")
-        cases = stacking.weigh_cases(readings, effect, change, up) if effect and up else ()
-        account, own, partial = Account.of(whole, change), None, None
-        if evidence.has_gaps:
-            (readings,) = folding.read(whole, parts, stack.for_labelled, [sample], by_pair=True)
-            own = stacking.weigh_change(readings)
-            partial, account = stack.chances(own, readings), account.but_for_tested(whole, own)
-            facts["by_pair"] = stacking.cross_validate(readings, readings, folding.at_once)
-
-        used = {term.part for head in (change, up, effect, own) if head for term in head.every_weight}
-        loans = list(parts.loans(whole, used))
-        facts |= stack.facts(stack.for_unseen, loans, change, up, effect)
-        if own is not None:
-            facts["by_pair"] |= stack.facts(stack.for_labelled, loans, own)
-        return StackedModel(
-            genes=evidence.genes,
-            unseen=unseen,
-            partial=partial,
-            up=upward,
-            effect=None if effect is None else Sizes(effect.summed(whole), cases),
-            supports=account.supports,
-            all_reasons=account.reasons(whole, loans, parts.names),
-            described=None if parts.summary is None else parts.summary.genes,
-            notes=(*notes.on_accuracy(facts), *notes.on_screen(screen, parts)),
-            diagnostics=facts,
+        tasks = Tasks(context, folds_at_once(labels, screen, context, self.max_pairs))
+        materials = [*filter(None, (Material.of(labels, screen, context), Material.divided(context)))]
+        prepared = tasks.run("sampling", [one.preparing(self.max_pairs) for one in materials])
+        unseen, *divided = (
+            one.folds(outputs, self._wanted, self.folds, context)
+            for one, outputs in zip(materials, prepared, strict=True)
         )
+        by_pair = [unseen.of_pairs()] if unseen.evidence.has_gaps else []
+        every = [unseen, *by_pair, *divided]
+        readings = list(map(Folds.readings, every, tasks.run("folds", [one.calls() for one in every])))
 
-    def _with_divided_controls(self, folding: Folding) -> Facts | None:
-        """Cross-validate with terms from one half of the controls and test labels from the other."""
-        context = folding.context
-        if context.divided is None:
-            return None
-        first, second, screen = context.divided
-        if not (first := first.off_diagonal()).n_positive:
-            return None
-        stack = Stack.of(self._wanted, replace(first, effects=None), screen, context)
-        first = stack.whole.evidence.labels
-        second = replace(second, effects=None).off_diagonal().reindex(first.sources, first.targets)
-        samples = [Sample.of(labels, context.seed, self.max_pairs) for labels in (first, second)]
-        held, judging = folding.read(stack.whole, stack.parts, stack.for_unseen, samples)
-        return stacking.cross_validate(held, judging, folding.at_once)
+        ours = [found[0] for found in readings[: 1 + len(by_pair)]]
+        accuracy = readings[-1] if divided else readings[0] * 2
+        checks = [CrossValidation(*accuracy), *(CrossValidation(one, one) for one in ours[1:])]
+        assembling = partial(assemble, unseen.evidence, unseen.parts, unseen.heads, *ours)
+        (model,), *judged = tasks.run("weighing", [[assembling], *(check.calls() for check in checks)])
+        facts, *own = map(CrossValidation.facts, checks, judged)
+        facts |= {"cv_controls_divided": bool(divided), "chance_of": _chance_of(unseen.evidence)}
+        facts |= model.diagnostics
+        if own:
+            facts["by_pair"] = own[0] | facts["by_pair"]
+        said = (*notes.on_accuracy(facts), *notes.on_screen(screen, unseen.parts))
+        return replace(model, notes=said, diagnostics=facts)
 
 
 def _chance_of(evidence: Evidence) -> str:

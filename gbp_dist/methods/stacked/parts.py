@@ -50,6 +50,7 @@ class Parts:
         whole: Evidence,
         heads: tuple[Head, ...],
         screen: Screen | None,
+        summary: ScreenSummary | None,
         context: Context,
     ) -> "Parts":
         members = [part for name, part in _OF_LABELS.items() if name in wanted]
@@ -67,7 +68,7 @@ class Parts:
             if reference.labels.off_diagonal().n_positive
         ]
         members += references
-        if (summary := None if screen is None else ScreenSummary.of(screen, context.seed)) is not None:
+        if summary is not None:
             members.append(summary)
         if screen is not None and "histogram" in wanted and histogram.affordable(screen):
             members += filter(None, [histogram.Histograms.of(screen, whole, context)])

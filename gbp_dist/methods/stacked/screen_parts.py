@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from gbp_dist.data.names import Names, diagonal, positions
-from gbp_dist.data.screen import Screen
-from gbp_dist.labelling.responses import responses_of
+from gbp_dist.data.names import Index, Names, diagonal, positions
+from gbp_dist.data.responses import Responses
 from gbp_dist.methods.context import stream
 from gbp_dist.methods.lowrank import principal_axes
-from gbp_dist.methods.stacked.evidence import Evidence
+from gbp_dist.methods.stacked.evidence import Evidence, Mask
 from gbp_dist.methods.stacked.fold import Fold
 from gbp_dist.methods.stacked.part import Loan, Part
 from gbp_dist.methods.stacked.places import RANK, above_noise, loan_by_place, unit_rows
@@ -32,6 +32,30 @@ def _centred(values: np.ndarray) -> np.ndarray:
     return values - values.sum() / max(len(values), 1)
 
 
+def _silent(responses: Responses) -> tuple[Mask, Mask]:
+    """The genes that hardly vary, and those of them that are off."""
+    if responses.n_controls < MIN_CONTROLS:
+        constant = (responses.shifts == responses.shifts[:1]).all(0) & (len(responses.shifts) >= MIN_CONTROLS)
+        return constant, constant
+    flat, fewest = responses.spread == 0, min(_FEW_EXPRESSED, _FEW_SHARE * len(responses.batches))
+    silent = flat | (responses.expressed < fewest)
+    return silent, silent & (flat | (responses.expressed <= 1))
+
+
+def _usable(responses: Responses) -> Index:
+    return np.flatnonzero(~_silent(responses)[0] & np.isfinite(responses.baseline))
+
+
+def coexpression(responses: Responses | None, seed: int) -> Floats | None:
+    """A vector for each usable gene, whose products are the correlations in the controls."""
+    if responses is None or responses.n_controls < MIN_CONTROLS:
+        return None
+    genes, n = _usable(responses), len(responses.batches)
+    blocks, random = partial(responses.scaled_controls, genes), stream(seed, "controls")
+    axes, squares = principal_axes(blocks, (n, len(genes)), COEXPRESSION_RANK, random, passes=2)
+    return axes * np.sqrt(squares / (n - 1))
+
+
 @dataclass(frozen=True, eq=False)
 class ScreenSummary(Part):
     """``z`` is sources x ``genes``: each response in standard errors, and NaN if missing or the gene's own.
@@ -50,34 +74,18 @@ class ScreenSummary(Part):
     coexpression: Floats | None
 
     @classmethod
-    def of(cls, screen: Screen, seed: int) -> "ScreenSummary":
-        responses = responses_of(screen)
+    def of(cls, responses: Responses, coexpression: Floats | None) -> "ScreenSummary":
         n, shifts = responses.n_controls, responses.shifts
-        if n >= MIN_CONTROLS:
-            silent = (responses.spread == 0) | (
-                responses.expressed < min(_FEW_EXPRESSED, _FEW_SHARE * len(responses.batches))
-            )
-            off = silent & ((responses.spread == 0) | (responses.expressed <= 1))
-        else:
-            silent = off = (shifts == shifts[:1]).all(0) & (len(shifts) >= MIN_CONTROLS)
-        usable = np.flatnonzero(~silent & np.isfinite(responses.baseline))
+        (silent, off), usable = _silent(responses), _usable(responses)
         kept = np.sort(
             np.argsort(-responses.replicates, kind="stable")[: RESPONSE_CELLS // (len(usable) + 1)]
         )
-        sources, genes, traits, coexpression = responses.sources[kept], responses.genes[usable], {}, None
-        z = shifts[np.ix_(kept, usable)]
+        sources, genes, traits = responses.sources[kept], responses.genes[usable], {}
+        z = shifts[kept] if len(usable) == shifts.shape[1] else shifts[np.ix_(kept, usable)]
         z[diagonal(sources, genes)] = np.nan
         if n >= MIN_CONTROLS:
-            z /= responses.noise[usable]
-            z /= np.sqrt(1 / responses.replicates[kept] + 1 / n)[:, None]
-            axes, squares = principal_axes(
-                lambda: responses.scaled_controls(usable),
-                (len(responses.batches), len(usable)),
-                COEXPRESSION_RANK,
-                stream(seed, "controls"),
-                passes=2,
-            )
-            coexpression = axes * np.sqrt(squares / (len(responses.batches) - 1))
+            z /= responses.noise[usable].astype(np.float32)
+            z /= np.sqrt(1 / responses.replicates[kept] + 1 / n).astype(np.float32)[:, None]
             traits = {
                 "level": np.arcsinh(responses.baseline[usable]),
                 "noise": np.log(responses.spread[usable]),

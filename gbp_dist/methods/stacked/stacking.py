@@ -1,6 +1,7 @@
 """Weigh each head's terms on the held-out readings, and measure that on folds that took no part in it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from gbp_dist.methods.stacked.fold import Fold, logit
 from gbp_dist.methods.stacked.folds import Readings
 from gbp_dist.methods.stacked.label_parts import RATE
 from gbp_dist.methods.stacked.products import Floats
+from gbp_dist.methods.stacked.tasks import Call
 from gbp_dist.methods.stacked.terms import Head, Prior, Sum, Term
 from gbp_dist.methods.stacked.weighing import HeldOut, weigh
-from gbp_dist.resources import thread_map
 
 _LIFT_PRIOR = Prior(mean=1.0, spread=0.5, floor=0.05)
 _OF_RATE, _OF_OVERALL = np.float32(0.1), np.float32(0.05)
@@ -149,10 +150,12 @@ def weigh_effect(readings: Readings) -> Weighed:
     return _plainly(readings, readings.sample.sizes)
 
 
-def weigh_cases(readings: Readings, effect: Weighed, change: Weighed, up: Weighed) -> tuple[float, ...]:
+def weigh_cases(
+    readings: Readings, effect: Weighed, change: tuple[Weighed, Calibration], up: tuple[Weighed, Calibration]
+) -> tuple[float, ...]:
     """The weights of ``sizing.cases``."""
-    chances = calibrate_change(change, readings).chances(_change_logits(change, readings)[None])[0]
-    rises = calibrate_up(up, readings).chances((up.values(readings) + np.float32(up.intercept))[None])[0]
+    chances = change[1].chances(_change_logits(change[0], readings)[None])[0]
+    rises = up[1].chances((up[0].values(readings) + np.float32(up[0].intercept))[None])[0]
     x = sizing.cases(effect.values(readings) + np.float32(effect.intercept), chances, rises)
     sized = np.isfinite(readings.sample.sizes)
     pairs = replace(readings, values={}).take(sized)
@@ -168,26 +171,34 @@ def _auc(scores: Floats, readings: Readings) -> float:
     return float(yeses @ (np.cumsum(noes) - noes / 2) / (yeses.sum() * noes.sum()))
 
 
-def cross_validate(held: Readings, judging: Readings, threads: int) -> dict[str, Any]:
-    """The stack's AUC and OIP's, or None. A fold of ``judging`` tests what the others of ``held`` chose."""
-    held, judging = (
-        replace(one, values={term: x for term, x in one.values.items() if term.head in ("row", "change")})
-        for one in (held, judging)
-    )
+def _judge(held: Readings, judging: Readings, fold: int) -> tuple[float, float, int] | None:
+    test = judging.take(judging.folds == fold)
+    if (yes := test.sample.yes).all() or not yes.any():
+        return None
+    ours = weigh_change(held.take(held.folds != fold)).values(test)
+    return _auc(ours, test), _auc(test.oip, test), int(yes.sum())
 
-    def judge(fold: int) -> tuple[float, float, int] | None:
-        test = judging.take(judging.folds == fold)
-        if (yes := test.sample.yes).all() or not yes.any():
-            return None
-        ours = weigh_change(held.take(held.folds != fold)).values(test)
-        return _auc(ours, test), _auc(test.oip, test), int(yes.sum())
 
-    judged = np.array([*filter(None, thread_map(judge, np.unique(judging.folds).tolist(), threads))])
-    auc, oip_auc = np.average(judged[:, :2], 0, judged[:, 2]).tolist() if len(judged) else (None, None)
-    return {
-        "cv_auc": auc,
-        "cv_auc_oip": oip_auc,
-        "cv_sources": len(np.unique(judging.sample.rows)),
-        "cv_pairs": len(judging.folds),
-        "cv_positives": int(judging.sample.yes.sum()),
-    }
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """Each fold of ``judging`` tests what the other folds of ``held`` chose."""
+
+    held: Readings
+    judging: Readings
+
+    def calls(self) -> list[Call]:
+        terms = [term for term in self.held.values if term.head in ("row", "change")]
+        both = self.held.of_terms(terms), self.judging.of_terms(terms)
+        return [partial(_judge, *both, fold) for fold in np.unique(self.judging.folds).tolist()]
+
+    def facts(self, outputs: list[tuple[float, float, int] | None]) -> dict[str, Any]:
+        """The stack's AUC and OIP's, or None, from the outputs of ``calls``."""
+        judged, sample = np.array([*filter(None, outputs)]), self.judging.sample
+        auc, oip_auc = np.average(judged[:, :2], 0, judged[:, 2]).tolist() if len(judged) else (None, None)
+        return {
+            "cv_auc": auc,
+            "cv_auc_oip": oip_auc,
+            "cv_sources": len(np.unique(sample.rows)),
+            "cv_pairs": len(sample.rows),
+            "cv_positives": int(sample.yes.sum()),
+        }

@@ -102,13 +102,15 @@ def test_the_folds_are_tasks_and_memory_changes_no_bit(plain):
     calls = []
 
     def counting(stage, task, shared, keys):
-        calls.append(list(keys))
+        calls.append((stage, len(keys)))
         return serial_map(stage, task, shared, keys)
 
     least = sum(needs(TRAIN, None, Context(), 200_000))
     with pytest.raises(gd.InputError, match="--memory"):
         fit(TRAIN, memory=least - 1)
-    for memory, batches in ((1 << 34, [[0, 1, 2, 3, 4]]), (least, [[0], [1], [2], [3], [4]])):
+    stages = [("sampling", 2), ("folds", 5), ("weighing", 6)]
+    singly = [(stage, 1) for stage, count in stages for _ in range(count)]
+    for memory, batches in ((1 << 34, stages), (least, singly)):
         calls.clear()
         assert figures(fit(TRAIN, map=counting, threads=2, memory=memory)) == figures(plain)
         assert calls == batches

@@ -9,19 +9,19 @@ import pytest
 import gbp_dist as gd
 from gbp_dist.data.knowledge import Knowledge, Reference
 from gbp_dist.data.screen import CONTROL
+from gbp_dist.labelling.responses import responses_of
 from gbp_dist.methods.context import Context
-from gbp_dist.methods.stacked import PARTS, folds
-from gbp_dist.methods.stacked.folds import Folding, Sample
+from gbp_dist.methods.stacked import PARTS
+from gbp_dist.methods.stacked.fold import Fold
 from gbp_dist.methods.stacked.histogram import Histograms
 from gbp_dist.methods.stacked.kinship import BLEND
-from gbp_dist.methods.stacked.method import Stack
+from gbp_dist.methods.stacked.material import Material
 from gbp_dist.methods.stacked.parts import Parts
-from gbp_dist.methods.stacked.screen_parts import ScreenSummary
+from gbp_dist.methods.stacked.screen_parts import ScreenSummary, coexpression
 from tests.methods.stacked.worlds import World, with_sizes
 
 FILES = {"features": ["table"], "knowledge": ["sets", "network", BLEND], "reference": ["other line"]}
 EVERY_PART = [name for part in PARTS for name in FILES.get(part, [part])]
-FOLDING = Folding(2, 1, Context(threads=1))
 
 WORLD = World(48, 60)
 WORLD.targets = GENES = np.array([f"{'ABCDEFGH'[k % 8] * 3}{k // 8}" for k in range(60)], object)
@@ -35,12 +35,14 @@ KNOWLEDGE = Knowledge(
 def stack_of(sizes, values):
     screen = gd.Screen(values, GENES, [*WORLD.sources, *[CONTROL] * 20])
     labels = with_sizes(sizes, WORLD.sources, GENES).off_diagonal()
-    return Stack.of(list(PARTS), labels, screen, Context(threads=1, knowledge=KNOWLEDGE)), screen
+    context = Context(threads=1, knowledge=KNOWLEDGE)
+    material = Material.of(labels, screen, context)
+    return material.folds([call() for call in material.preparing(10_000)], list(PARTS), 2, context), screen
 
 
-def readings(stack, parts, sample, by_pair):
-    terms = stack.for_labelled if by_pair else stack.for_unseen
-    (found,) = FOLDING.read(stack.whole, parts, terms, [sample], by_pair)
+def readings(stack, parts, samples, by_pair):
+    folds = replace(stack.of_pairs() if by_pair else stack, parts=parts, samples=samples)
+    (found,) = folds.readings([call() for call in folds.calls()])
     return {(term.part, term.head, term.name): x[found.folds == 0] for term, x in found.values.items()}
 
 
@@ -52,10 +54,10 @@ def arms(by_pair):
     values = np.vstack([sizes, random.normal(0, 0.4, (20, 60))])
     values[:, -2:] = 0
     clean = stack_of(sizes, values)
-    labels = clean[0].whole.evidence.labels
+    labels = clean[0].evidence.labels
     rows, columns = np.argsort(WORLD.sources), np.argsort(GENES)
     hidden = np.zeros(sizes.shape, bool)
-    hidden[np.ix_(rows, columns)] = (folds._deal(clean[0].whole.evidence, by_pair, 2) == 0).reshape(48, -1)
+    hidden[np.ix_(rows, columns)] = (replace(clean[0], by_pair=by_pair).dealt == 0).reshape(48, -1)
     hidden &= WORLD.sources[:, None] != GENES
     for row in np.flatnonzero(hidden.any(1)):
         # The row keeps its number of yeses, by which the sources are dealt.
@@ -63,7 +65,7 @@ def arms(by_pair):
         if not by_pair:
             values[row] = random.normal(3, 3, 60)
     changed, screen = stack_of(sizes, values)
-    assert (changed.whole.evidence.labels.rows() != labels.rows()).any()
+    assert (changed.evidence.labels.rows() != labels.rows()).any()
     # The histograms' axes and penalty are the one thing that is found once, from all the training data.
     ours, theirs = (stack.parts.members[-1] for stack in (clean[0], changed))
     assert isinstance(ours, Histograms)
@@ -75,8 +77,8 @@ def arms(by_pair):
 
 def leaking(by_pair, plant=lambda stack, screen: stack.parts):
     """The parts whose readings in the first fold differ between the arms, and all that were read."""
-    sample = Sample.of(arms(by_pair)[0][0].whole.evidence.labels, 0, 10_000)
-    first, second = (readings(arm[0], plant(*arm), sample, by_pair) for arm in arms(by_pair))
+    samples = arms(by_pair)[0][0].samples
+    first, second = (readings(arm[0], plant(*arm), samples, by_pair) for arm in arms(by_pair))
     differing = {key[0] for key in first if not np.array_equal(first[key], second.get(key))}
     return differing, {key[0] for key, values in first.items() if np.ptp(values)}
 
@@ -92,10 +94,9 @@ def test_a_fold_is_blind_to_its_own_labels_signs_sizes_and_samples(by_pair):
 def overheard(stack, screen):
     """The terms of all the evidence, where the screen's parts took the perturbed samples for controls too."""
     both = gd.Screen(np.vstack([screen.values] * 2), GENES, [*screen.perturbations, *[CONTROL] * 68])
-    members = [
-        ScreenSummary.of(both, 0) if part is stack.parts.summary else part for part in stack.parts.members
-    ]
-    return list(replace(stack.parts, members=tuple(members)).terms(stack.whole))
+    summary = ScreenSummary.of(responses := responses_of(both), coexpression(responses, 0))
+    members = [summary if part is stack.parts.summary else part for part in stack.parts.members]
+    return list(replace(stack.parts, members=tuple(members)).terms(Fold.of(stack.evidence, stack.heads)))
 
 
 @pytest.mark.parametrize("part", EVERY_PART)
