@@ -32,8 +32,17 @@ class Batched(NamedTuple):
         return {batch: self.values[np.flatnonzero(self.batches == batch)] for batch in present}
 
 
+def count(mask: Mask) -> Index:
+    """Along the last axis, which is kept. It is many times quicker than a sum."""
+    counts = [np.count_nonzero(row) for row in mask.reshape(math.prod(mask.shape[:-1]), mask.shape[-1])]
+    return np.array(counts, np.intp).reshape(*mask.shape[:-1], 1)
+
+
 class Decision(NamedTuple):
-    """Which genes one source changed; None if its samples are too few to tell. A test also gives ``p``."""
+    """Which genes a source changed; None if its samples are too few to tell. A test also gives ``p``.
+
+    For several sources, each has a row.
+    """
 
     changed: Mask | None
     p: Floats | None = None
@@ -43,12 +52,15 @@ class Decision(NamedTuple):
     def fdr(self) -> Floats:
         """Benjamini and Hochberg's adjusted p-values."""
         assert self.p is not None and self.family is not None and self.changed is not None
-        members = np.flatnonzero(self.family)
-        order, n = members[np.argsort(-self.p[members])], len(members)
+        sizes, p = count(self.family), np.where(self.family, self.p, 2)
+        order = np.argsort(p)
+        order += np.arange(0, p.size, p.shape[-1]).reshape(sizes.shape)  # Flat indices are the quickest.
+        scaled = p.take(order) * (sizes / np.arange(1, p.shape[-1] + 1))
+        scaled[np.arange(p.shape[-1]) >= sizes] = 1
+        p.put(order, np.minimum.accumulate(scaled[..., ::-1], -1)[..., ::-1])
         # A gene outside the family is held to the cut that the others set.
-        adjusted = self.p * (max(n, 1) / max(int(np.count_nonzero(self.changed & self.family)), 1))
-        adjusted[order] = np.minimum.accumulate(self.p[order] * (n / np.arange(n, 0, -1)))
-        return np.minimum(adjusted, 1)
+        outside = np.maximum(sizes, 1) / np.maximum(count(self.changed & self.family), 1)
+        return np.minimum(np.where(self.family, p, self.p * outside), 1)
 
 
 @dataclass(frozen=True)

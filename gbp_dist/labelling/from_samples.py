@@ -172,7 +172,7 @@ class SampleLabeller:
             if self.changes is not None:
                 change, error = (part[row] for part in self.changes)
             decision = self._comparison.decide(samples, contrast, self._family(sheet, row, known), inflation)
-            sheet.write(row, asked, known, decision, change, error)
+            sheet.write(slice(row, row + 1), asked, known, decision, change, error)
 
     def label(self, sheet_for: Callable[..., Sheet], advance: Callable[[int], object]) -> Sheet:
         with np.errstate(all="ignore"):

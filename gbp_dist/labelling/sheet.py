@@ -11,7 +11,7 @@ from gbp_dist.data.labels import NO, UNKNOWN, YES, Labels
 from gbp_dist.data.names import Names, as_names, positions
 from gbp_dist.data.provenance import Provenance
 from gbp_dist.errors import counted, examples
-from gbp_dist.labelling.base import Decision, Floats, Mask, Rule
+from gbp_dist.labelling.base import Decision, Floats, Mask, Rule, count
 
 _SMALLEST_P = 1e-300
 
@@ -45,28 +45,35 @@ class Sheet:
 
     def without_own(self, rows: slice, mask: Mask) -> Mask:
         """A source's own gene is near certain to change, and would loosen the correction for the others."""
-        return mask & (np.arange(len(self.genes)) != self.own_columns[rows, None])
+        others, own = np.array(mask, ndmin=2), self.own_columns[rows]
+        others[own >= 0, own[own >= 0]] = False
+        return others
 
     def write(
-        self, row: int, asked: Mask, known: Mask, decision: Decision, change: Floats, error: Floats
+        self, rows: slice, asked: Mask, known: Mask, decision: Decision, change: Floats, error: Floats
     ) -> None:
-        """``known`` are those of the ``asked`` genes that the source's samples allow to be labelled."""
-        self._gaps[row] = np.count_nonzero(asked) - np.count_nonzero(known)
+        """``known`` are those of the ``asked`` genes that the sources' samples allow to be labelled.
+
+        Each has a row for each source, or is the one source's row.
+        """
+        n_known = count(known).ravel()
+        self._gaps[rows] = count(asked).ravel() - n_known
         if decision.changed is None:
-            self.weak[row] = True
+            self.weak[rows] = True
             return
-        yes = decision.changed & known & self.rule.large_enough(change)
-        np.copyto(self.codes[row], np.where(yes, np.int8(YES), np.int8(NO)), where=known)
-        self._signs[row] = np.sign(np.nan_to_num(change[yes])).astype(np.int8)
-        own = self.own_columns[row]
-        self.yeses[row] = len(self._signs[row]) - (own >= 0 and yes[own])
-        self.n_known[row] = np.count_nonzero(known)
+        yes = np.atleast_2d(decision.changed & known & self.rule.large_enough(change))
+        self.codes[rows] = UNKNOWN + known * np.int8(NO - UNKNOWN) + yes * np.int8(YES - NO)
+        yeses, own = count(yes).ravel(), self.own_columns[rows]
+        signs = np.sign(np.nan_to_num(change.ravel()[yes.ravel()])).astype(np.int8)
+        self._signs[rows] = np.split(signs, np.cumsum(yeses)[:-1])
+        self.yeses[rows] = yeses - ((own >= 0) & yes[np.arange(len(yes)), own])
+        self.n_known[rows] = n_known
         values: dict[Statistic, Floats] = {"log2fc": change, "se": error}
         if self.with_p_values and decision.p is not None:
             values["log10_pvalue"] = np.log10(np.maximum(decision.p, _SMALLEST_P))
             values["log10_fdr"] = np.log10(np.maximum(decision.fdr(), _SMALLEST_P))
         for name in self.statistics.keys() & values.keys():
-            np.copyto(self.statistics[name][row], values[name], where=known, casting="same_kind")
+            np.copyto(self.statistics[name][rows], values[name], where=known, casting="same_kind")
 
     def for_controls(self, n_units: int) -> "Sheet":
         return Sheet(self.rule, self.genes, (), as_names([""] * n_units), self.missing, self.flat)

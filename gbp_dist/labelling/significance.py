@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from gbp_dist.errors import InputError
-from gbp_dist.labelling.base import Decision, Floats, Mask, Rule, check_fold, reaches
+from gbp_dist.labelling.base import Decision, Floats, Mask, Rule, check_fold, count, reaches
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,21 @@ class SignificanceRule(Rule):
         return self.fold is None or reaches(change, self.fold)
 
     def decide(self, p: Floats, family: Mask, smallest: float = 0.0) -> Decision:
-        """Undecided if none passes, and even the ``smallest`` possible p-value could not pass alone."""
-        cutoff = self.alpha
+        """For one source, or a row for each.
+
+        Undecided if none passes, and even the ``smallest`` possible p-value could not pass alone.
+        """
+        cutoff = np.array(self.alpha)
         if self.adjust == "bh":
-            step = self.alpha / max(int(np.count_nonzero(family)), 1)
-            candidates = np.sort(p[family & (p <= self.alpha)])
-            passing = np.flatnonzero(candidates <= step * np.arange(1, len(candidates) + 1))
-            cutoff = step * (passing[-1] + 1 if len(passing) else 1)
-        return Decision(p <= cutoff if smallest <= cutoff else None, p, family)
+            step = self.alpha / np.maximum(count(family), 1)
+            chosen = family & (p <= self.alpha)
+            sizes = count(chosen)
+            ranks = np.arange(1, sizes.max(initial=0) + 1)
+            candidates = np.full((*p.shape[:-1], len(ranks)), np.inf)
+            candidates[ranks <= sizes] = p[chosen]
+            candidates.sort()
+            cutoff = step * (ranks * (candidates <= step * ranks)).max(-1, keepdims=True, initial=1)
+        return Decision(p <= cutoff if (smallest <= cutoff).all() else None, p, family)
 
 
 @dataclass(frozen=True)

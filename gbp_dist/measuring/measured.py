@@ -45,10 +45,14 @@ class GroupSums:
     s: sparse.csr_array
     s2: sparse.csr_array
 
+    @cached_property
+    def _by_batch(self) -> sparse.csr_array:
+        return sparse.hstack([self.n, self.s, self.s2], format="csr")
+
     def totals(self, members: sparse.csr_array) -> Totals:
         """``members`` is sets x groups, of 1s."""
-        flat = members.astype(self.values.dtype) @ self.values.reshape(len(self.values), -1)
-        by_batch = ((members @ table).toarray() for table in (self.n, self.s, self.s2))
+        flat = members.astype(self.values.dtype, copy=False) @ self.values.reshape(len(self.values), -1)
+        by_batch = np.hsplit((members @ self._by_batch).toarray(), 3)
         return Totals(flat[:, 0::2].astype(float), flat[:, 1::2].astype(float), *by_batch)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gbp_dist.jit import lean_kernel
+from gbp_dist.jit import kernel, step
 from gbp_dist.labelling.base import Floats, Mask
 
 _MOST_GENES = 2000
@@ -16,7 +16,7 @@ def best_measured(level: Floats) -> np.ndarray:
     return np.sort(np.argsort(-np.nan_to_num(level), kind="stable")[:_MOST_GENES])
 
 
-@lean_kernel
+@step
 def _refined(
     y: Floats, expected: Floats, dispersion: Floats, usable: Mask, order: np.ndarray, weights: Floats
 ) -> float:
@@ -48,16 +48,22 @@ def _refined(
     return factor
 
 
+@kernel
+def _factors(y: Floats, expected: Floats, dispersion: Floats, usable: Mask, order: np.ndarray) -> Floats:
+    found, weights = np.empty(len(y)), np.empty(y.shape[1])
+    for row in range(len(y)):
+        found[row] = _refined(y[row], expected[row], dispersion[row], usable[row], order[row], weights)
+    return found
+
+
 def factors(y: Floats, expected: Floats, dispersion: Floats | float, usable: Mask) -> Floats:
     """For each row, observed over expected in the typical gene.
 
     A weighted median starts it, and the ratio of the genes that lie near that refines it.
     """
     y, expected = np.ascontiguousarray(y, float), np.ascontiguousarray(expected, float)
-    dispersion, scratch = np.full(y.shape, dispersion), np.empty(y.shape[1])
+    dispersion = np.full(y.shape, dispersion)
     usable = np.ascontiguousarray(usable & (expected > 0) & np.isfinite(y + expected + dispersion))
     # A Poisson count's median lies a sixth below its mean.
     order = np.argsort(np.divide(y + 1 / 6, expected, out=np.zeros(y.shape), where=usable), axis=1)
-    return np.array(
-        [_refined(*row, scratch) for row in zip(y, expected, dispersion, usable, order, strict=True)]
-    )
+    return _factors(y, expected, dispersion, usable, order)

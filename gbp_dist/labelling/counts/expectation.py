@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gbp_dist.jit import lean_kernel
+from gbp_dist.jit import kernel, lean_kernel
 from gbp_dist.labelling.base import Floats, Mask
 
 
@@ -61,14 +61,18 @@ def expect(
             mean[j] = np.maximum(mean[j] - share * y[row, j], 0.0) / (1 - share)
 
 
-@lean_kernel
-def can_show(mean: Floats, squares: Floats, dispersion: Floats, usable: Mask, fold: float, z: float) -> bool:
-    """Whether a change by ``fold`` would reach ``z`` in the middle gene of one set's best-measured tenth."""
-    most, root, n_usable, n_plain = (np.log(fold) / z) ** 2, np.sqrt(fold), 0, 0
-    for j in range(len(mean)):
-        n_usable += usable[j]
-        n_plain += usable[j] & (mean[j] > 0) & (1 / (mean[j] * root) + dispersion[j] * squares[j] <= most)
-    return n_plain > n_usable // 20
+@kernel
+def can_show(mean: Floats, squares: Floats, dispersion: Floats, usable: Mask, fold: float, z: float) -> Mask:
+    """For each set, whether a change by ``fold`` reaches ``z`` in the middle gene of its best tenth."""
+    most, root, able = (np.log(fold) / z) ** 2, np.sqrt(fold), np.empty(len(mean), np.bool_)
+    for row in range(len(mean)):
+        n_usable = n_plain = 0
+        for j in range(mean.shape[1]):
+            variance = 1 / (mean[row, j] * root) + dispersion[j] * squares[row, j]
+            n_usable += usable[row, j]
+            n_plain += usable[row, j] & (mean[row, j] > 0) & (variance <= most)
+        able[row] = n_plain > n_usable // 20
+    return able
 
 
 @lean_kernel

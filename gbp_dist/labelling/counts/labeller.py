@@ -20,7 +20,8 @@ from gbp_dist.labelling.significance import Counts
 from gbp_dist.labelling.thresholds import FoldChange
 from gbp_dist.resources import thread_map
 
-_BLOCK_PAIRS = 1 << 17
+_BLOCK_PAIRS = 250_000
+"""An array of them stays under the size from which freed memory goes back to the system."""
 _SWITCHED_ON = 10
 """Counts, in all of a side's sources, from which a gene that no control has is labelled."""
 _SURELY, _LEAST_FALL = 3.0, 0.4
@@ -53,20 +54,19 @@ class CountLabeller:
             absent[absent] = counts < _SWITCHED_ON * self.model.dispersion.step
         return ~np.isfinite(controls), absent
 
-    def _decisions(self, y: Floats, expected: Expectation, family: Mask, all_p: bool) -> list[Decision]:
+    def _decision(self, y: Floats, expected: Expectation, family: Mask, all_p: bool) -> Decision:
         if isinstance(self.rule, FoldChange):
-            return [Decision(np.ones(y.shape[1], bool))] * len(y)
+            return Decision(np.ones(y.shape, bool))
         p = p_values(y, expected, self.model.dispersion.df, 1.0 if all_p else self.rule.alpha)
-        return list(map(self.rule.decide, p, family))
+        return self.rule.decide(p, family)
 
-    def _weak(self, comparison: Comparison, family: Mask, n_genes: int) -> list[bool]:
+    def _weak(self, comparison: Comparison, family: Mask, n_genes: int) -> Mask:
         """The sets with too few counts for a doubling to pass, whatever they show."""
         if isinstance(self.rule, FoldChange):
-            return [False] * len(family)
+            return np.zeros(len(family), bool)
         z = -ndtri(self.rule.alpha / 2 / max(n_genes if self.rule.adjust == "bh" else 1, 1))
         fold, dispersion = float(max(self.rule.fold or 2, 2)), self.model.dispersion.values
-        rows = zip(comparison.expected.mean, comparison.squares, family, strict=True)
-        return [not can_show(mean, squares, dispersion, usable, fold, z) for mean, squares, usable in rows]
+        return ~can_show(comparison.expected.mean, comparison.squares, dispersion, family, fold, z)
 
     def _fill(
         self, sheet: Sheet, members: sparse.csr_array, rows: slice, among_controls: bool = False
@@ -84,13 +84,17 @@ class CountLabeller:
         if isinstance(self.rule, FoldChange):
             # Where counting alone would often give such a change, the pair is unknown.
             asked &= expected.mean > (2 / np.log(self.rule.fold)) ** 2
-        known, own = asked & np.isfinite(y), np.full((2, len(y)), np.nan)
-        decisions = self._decisions(y, expected, family & known, sheet.with_p_values)
-        for i, row in enumerate(range(rows.start, rows.stop)):
-            sheet.write(row, asked[i], known[i], decisions[i], change[i], error[i])
-            if (column := sheet.own_columns[row]) >= 0 and known[i, column]:
-                own[:, i] = change[i, column], error[i, column]
-        return own
+        known = asked & np.isfinite(y)
+        sheet.write(
+            rows,
+            asked,
+            known,
+            self._decision(y, expected, family & known, sheet.with_p_values),
+            change,
+            error,
+        )
+        own = np.arange(len(y)), sheet.own_columns[rows]
+        return np.where((own[1] >= 0) & known[own], [change[own], error[own]], np.nan)
 
     def label(self, sheet_for: Callable[..., Sheet], advance: Callable[[int], object]) -> Sheet:
         if isinstance(self.rule, Counts) and self.model.dispersion.df < 1:
