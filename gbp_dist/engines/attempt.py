@@ -3,9 +3,13 @@
 import pickle
 import socket
 import traceback
-from collections.abc import Callable, Sequence
+import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from gbp_dist.blas import one_blas_thread
 from gbp_dist.errors import InputError, RunError, explained
@@ -31,12 +35,33 @@ class Failure:
         )
 
 
-def unpack(pickled: Any, buffers: Sequence[Any] = ()) -> Any:
-    """The shared inputs; or a ``Failure``, as when this worker cannot import one of their classes."""
-    try:
-        return pickle.loads(pickled, buffers=buffers)
-    except Exception as error:
-        return Failure.of(error)
+@dataclass(frozen=True, eq=False)
+class Parcel:
+    """Shared inputs on their way to the workers. Large arrays travel beside the pickle, uncopied."""
+
+    token: str
+    pickled: np.ndarray
+    buffers: list[np.ndarray]
+
+    @classmethod
+    def of(cls, value: Any, dumps: Callable[..., bytes]) -> "Parcel":
+        buffers: list[pickle.PickleBuffer] = []
+        pickled = dumps(value, protocol=5, buffer_callback=buffers.append)
+        arrays = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
+        return cls(uuid.uuid4().hex, np.frombuffer(pickled, np.uint8), arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self.token, self.pickled, self.buffers)
+
+    @cached_property
+    def value(self) -> Any:
+        """The inputs; or a ``Failure``, as when this worker cannot import one of their classes."""
+        # NumPy sums an array that is not aligned in another order, which would change the last bits.
+        buffers = [(part.copy() if part.ctypes.data % 8 else part).data.toreadonly() for part in self.buffers]
+        try:
+            return pickle.loads(self.pickled.data, buffers=buffers)
+        except Exception as error:
+            return Failure.of(error)
 
 
 @dataclass(frozen=True)

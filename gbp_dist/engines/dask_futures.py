@@ -5,18 +5,51 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from copy import copy
+from dataclasses import dataclass
 from typing import Any
 
 import cloudpickle
+import dask
 from distributed import Client, LocalCluster
 
-from gbp_dist.engines.attempt import unpack
+from gbp_dist.engines.attempt import Parcel
 from gbp_dist.engines.contract import Engine, Offer, relay
 from gbp_dist.errors import RunError
 
 # Dask never places a task whose resource no worker declares, so we ask for this one only where it exists.
 MEMORY_RESOURCE = "MEMORY"
+_ENVIRON = "distributed.nanny.pre-spawn-environ"
+
+
+@dataclass
+class _Shared:
+    """Scattering is several times quicker than a task with a large argument, but its data dies with a worker.
+
+    So once a task is lost, the parcel comes from a task, which the scheduler can run again.
+    """
+
+    parcel: Parcel
+    scattered: Any = None
+    loaded: Any = None
+
+    def notice(self, ended: Future[Any]) -> None:
+        if not ended.cancelled() and ended.exception():
+            self.scattered = None
+
+    def on(self, client: Client) -> Any:
+        if (scattered := self.scattered) is not None:
+            return scattered
+        if self.loaded is None:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                self.loaded = client.submit(copy, self.parcel, key=f"shared-{self.parcel.token}")
+        return self.loaded
+
+
+def _call(call: Callable[[Any], Any], parcel: Parcel) -> Any:
+    return call(parcel.value)
 
 
 class DaskEngine:
@@ -31,17 +64,20 @@ class DaskEngine:
             raise RunError("The connection to the Dask scheduler was lost.")
         return self.client
 
-    def share(self, value: Any) -> Any:
-        # The scheduler can run this task again for a lost worker; scattered data would be gone.
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            key = f"shared-{uuid.uuid4().hex}"
-            return self._running().submit(unpack, cloudpickle.dumps(value, protocol=5), key=key)
+    def share(self, value: Any) -> _Shared:
+        shared = _Shared(Parcel.of(value, cloudpickle.dumps))
+        if self.offer().cores:
+            with suppress(Exception):  # The worker may have left since.
+                shared.scattered = self.client.scatter(shared.parcel, hash=False, timeout=1)
+        return shared
 
-    def submit(self, call: Callable[[Any], Any], handle: Any, memory: int) -> Future[Any]:
+    def submit(self, call: Callable[[Any], Any], handle: _Shared, memory: int) -> Future[Any]:
+        client, key = self._running(), f"gbp-dist-{uuid.uuid4().hex}"
         resources = {MEMORY_RESOURCE: memory} if self._declares_memory else None
-        remote = self._running().submit(call, handle, key=f"gbp-dist-{uuid.uuid4().hex}", resources=resources)
-        return relay(remote, remote.cancel)
+        remote = client.submit(_call, call, handle.on(client), key=key, resources=resources)
+        future = relay(remote, remote.cancel)
+        future.add_done_callback(handle.notice)
+        return future
 
     def offer(self) -> Offer:
         workers = self._running().scheduler_info(n_workers=-1).get("workers", {}).values()
@@ -54,6 +90,12 @@ class DaskEngine:
         )
 
 
+def _without_trimming() -> AbstractContextManager[Any]:
+    """Dask has its workers give each freed array back to the system, which makes NumPy half as fast."""
+    settings = {name: value for name, value in dask.config.get(_ENVIRON).items() if "MALLOC" not in name}
+    return dask.config.set({_ENVIRON: settings})
+
+
 @contextmanager
 def connect(address: str | Client | None, workers: int, memory: int) -> Iterator[Engine]:
     """Use a live client, else join ``address``, else start worker processes on loopback."""
@@ -61,6 +103,8 @@ def connect(address: str | Client | None, workers: int, memory: int) -> Iterator
         yield DaskEngine(address, on_this_machine=False)
         return
     with ExitStack() as stack:
+        if address is None:
+            stack.enter_context(_without_trimming())
         cluster = address or stack.enter_context(
             LocalCluster(
                 n_workers=workers,
@@ -73,7 +117,9 @@ def connect(address: str | Client | None, workers: int, memory: int) -> Iterator
             )
         )
         try:
-            client = stack.enter_context(Client(cluster, set_as_default=False))
+            client = stack.enter_context(
+                Client(cluster, set_as_default=False, direct_to_workers=address is None or None)
+            )
         except (OSError, ValueError) as error:
             raise RunError(f"Could not join the Dask cluster at {address}: {error}") from error
         yield DaskEngine(client, on_this_machine=address is None)

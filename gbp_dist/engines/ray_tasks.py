@@ -2,29 +2,24 @@
 
 import logging
 import os
-import pickle
 import signal
 import sys
 import threading
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
 import ray
 from ray import cloudpickle
 from ray._private import worker as ray_worker
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-from gbp_dist.engines.attempt import unpack
+from gbp_dist.engines.attempt import Parcel
 from gbp_dist.engines.contract import Engine, Offer, relay
 from gbp_dist.engines.ray_private import private_settings, scratch_folder
 from gbp_dist.errors import RunError
-
-Parcel = tuple[str, np.ndarray, list[np.ndarray]]
 
 # In a worker: the shared value last unpacked. Ray would rebuild its gene names for every task.
 _unpacked: dict[str, Any] = {}
@@ -33,11 +28,10 @@ _unpacked: dict[str, Any] = {}
 def _call(call: Callable[[Any], Any], parcel: Parcel, home: str | None) -> Any:
     if home is not None:  # A private Ray starts in a scratch home, but credentials are in the real one.
         os.environ["HOME"] = home
-    token, header, buffers = parcel
-    if token not in _unpacked:
+    if parcel.token not in _unpacked:
         _unpacked.clear()
-        _unpacked[token] = unpack(header.data, buffers)
-    return call(_unpacked[token])
+        _unpacked[parcel.token] = parcel.value
+    return call(_unpacked[parcel.token])
 
 
 class RayEngine:
@@ -49,10 +43,7 @@ class RayEngine:
         self._task = ray.remote(num_cpus=1, max_retries=0)(_call)
 
     def share(self, value: Any) -> Any:
-        buffers: list[pickle.PickleBuffer] = []
-        header = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-        arrays = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
-        return ray.put((uuid.uuid4().hex, np.frombuffer(header, np.uint8), arrays))
+        return ray.put(Parcel.of(value, cloudpickle.dumps))
 
     def submit(self, call: Callable[[Any], Any], handle: Any, memory: int) -> Future[Any]:
         reference = self._task.options(memory=memory).remote(call, handle, self._home)
