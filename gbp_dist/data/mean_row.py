@@ -16,7 +16,7 @@ def column_means(blocks: Iterable[np.ndarray], width: int) -> NDArray[np.float32
     for block in blocks:
         finite = np.isfinite(block)
         sums += np.where(finite, block, 0).sum(0, dtype=float)
-        counts += finite.sum(0)
+        counts += finite.sum(0, dtype=np.int32)
     return np.divide(sums, counts, out=np.full(width, np.nan), where=counts > 0).astype(np.float32)
 
 
@@ -35,7 +35,7 @@ class MeanRow:
     @classmethod
     def of(cls, labels: Labels) -> "MeanRow":
         labels, width = labels.off_diagonal(), labels.shape[1]
-        parts = np.array_split(labels.observed, 1 + (len(labels.observed) * width >> 22))
+        parts = np.array_split(labels.observed, 1 + (len(labels.observed) * width >> 18))
         parts = parts if labels.has_sizes else []
         effects = column_means((labels.sizes(rows) for rows in parts), width)
         with np.errstate(divide="ignore", invalid="ignore"):

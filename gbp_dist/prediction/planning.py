@@ -13,6 +13,7 @@ from gbp_dist.data.names import Names, diagonal, union, without
 from gbp_dist.data.screen import Screen
 from gbp_dist.errors import InputError, counted, examples, nearest, size
 from gbp_dist.methods.base import Method
+from gbp_dist.resources import thread_map
 from gbp_dist.screening.measuring import PassEstimate
 from gbp_dist.store.plan import Grid
 from gbp_dist.store.result import FORMAT, FORMAT_VERSION
@@ -127,9 +128,11 @@ def _library_versions() -> dict[str, str]:
     return {library: version(library) for library in _LIBRARIES}
 
 
-def describe(method: Method, seed: int, rescore_known: bool, inputs: dict[str, Any]) -> dict[str, Any]:
+def describe(
+    method: Method, seed: int, rescore_known: bool, inputs: dict[str, Any], threads: int = 1
+) -> dict[str, Any]:
     """The attributes of a new run."""
-    digests = {name: fingerprint(value) for name, value in inputs.items()}
+    digests = dict(zip(inputs, thread_map(fingerprint, inputs.values(), threads), strict=True))
     options = {name: _option(value) for name, value in method.options.items()}
     return {
         "format": FORMAT,

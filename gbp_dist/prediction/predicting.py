@@ -107,7 +107,7 @@ def predict(
         grid = planning.choose_grid((len(rows), len(columns)), pair_seconds, computing.memory, layers)
         digested = {"labels": training, "screen": shown.screen, "sources": rows, "targets": columns}
         attributes = planning.describe(
-            chosen, int(seed), rescore_known, digested | {"knowledge": gathered.digests}
+            chosen, int(seed), rescore_known, digested | {"knowledge": gathered.digests}, computing.workers
         )
         attributes["knowledge"] = gathered.records
         plan = Plan(attributes, rows, columns, shown.seen, grid)
@@ -252,6 +252,6 @@ class _Job:
         faulty = everything if finished and overwrite else resuming.faulty_tiles(store, plan, fit, workers)
         if set(faulty.values()) - {"not done"}:
             store.withdraw()
-        store.save_fit(fit, model, grounds_of(model, self.labels, self.knowledge, plan, fit))
+        store.save_fit(fit, model, grounds_of(model, self.labels, self.knowledge, plan, fit), workers)
         check_disk(store.folder, plan, fit.layers)
         return model, fit, faulty

@@ -13,6 +13,7 @@ import numpy as np
 from gbp_dist.data.labels import UNKNOWN
 from gbp_dist.data.names import Names, as_names
 from gbp_dist.errors import InputError, RunError
+from gbp_dist.resources import thread_map
 from gbp_dist.store import nodes, state
 from gbp_dist.store.folder import Folder
 from gbp_dist.store.grounds import Grounds, read_grounds, write_grounds
@@ -115,7 +116,7 @@ class ResultStore:
             raise DamageError(f"The names or labels of {self.folder} do not fit its plan.")
         return Plan(attributes, sources, targets, seen, grid)
 
-    def save_fit(self, fit: Fit, model: Any, grounds: Grounds) -> None:
+    def save_fit(self, fit: Fit, model: Any, grounds: Grounds, threads: int = 1) -> None:
         """Store the model where it has a form without pickle, and drop the checkpoints that led to it.
 
         Another copy of the job may be storing or using the same model, so its files are never deleted.
@@ -134,8 +135,12 @@ class ResultStore:
         else:
             nodes.write_array(self.folder, _SUPPORT, fit.support, AXES[0])
         named = {"label_only_source": fit.label_only_sources, "label_only_target": fit.label_only_targets}
-        for name, values in (named | {str(i): values for i, values in enumerate(arrays)}).items():
-            nodes.write_array(self.folder, f"{_MODEL}/{name}", values)
+        named |= {str(i): values for i, values in enumerate(arrays)}
+        list(
+            thread_map(
+                lambda name: nodes.write_array(self.folder, f"{_MODEL}/{name}", named[name]), named, threads
+            )
+        )
         attributes = {"run_id": self.run_id, "probe": fit.probe, "notes": fit.notes}
         attributes |= {"diagnostics": fit.diagnostics, "state": form, "n_arrays": len(arrays)}
         attributes |= {"same_rows": fit.same_rows, "layers": fit.layers, "support": _crc(fit.support)}
