@@ -9,6 +9,7 @@ from typing import Any
 from gbp_dist.console import note, quietly
 from gbp_dist.data.simulate_screen import simulate_screen
 from gbp_dist.engines import Computing
+from gbp_dist.folder import Folder
 from gbp_dist.judging.evaluating import evaluate
 from gbp_dist.metrics.evaluation import Evaluation
 from gbp_dist.outputs import Location, OutputFolder
@@ -16,7 +17,6 @@ from gbp_dist.prediction.predicting import predict
 from gbp_dist.readers import read_screen
 from gbp_dist.results.result import Result
 from gbp_dist.screening.splitting import split
-from gbp_dist.store.folder import Folder
 from gbp_dist.writers import write_labels, write_screen
 
 

@@ -8,11 +8,11 @@ from gbp_dist.data.names import Names, union
 from gbp_dist.engines import Computing
 from gbp_dist.errors import InputError
 from gbp_dist.features import PairFeatures
+from gbp_dist.folder import Folder
 from gbp_dist.outputs import Location
 from gbp_dist.prediction.planning import even_grid
 from gbp_dist.readers import read_names
 from gbp_dist.store.features import StoredFeatures
-from gbp_dist.store.folder import Folder
 
 _CHUNK_VALUES = 1 << 22
 

@@ -15,6 +15,7 @@ from gbp_dist.data.splits import Divided
 from gbp_dist.engines import Computing, Runner
 from gbp_dist.engines.session import Session
 from gbp_dist.errors import InputError, RunError, refuse_unknown, refuse_unused, size
+from gbp_dist.folder import Folder
 from gbp_dist.methods.base import Method, Model
 from gbp_dist.methods.context import Context
 from gbp_dist.methods.guards import as_method
@@ -30,7 +31,6 @@ from gbp_dist.results.result import Result
 from gbp_dist.results.status import status
 from gbp_dist.results.tiled import MemoryTiles
 from gbp_dist.screening.inputs import INPUT_KEYWORDS, Inputs
-from gbp_dist.store.folder import Folder
 from gbp_dist.store.measuring import delete_sums
 from gbp_dist.store.plan import Fit, Plan
 from gbp_dist.store.result import ResultStore

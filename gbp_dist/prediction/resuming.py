@@ -9,12 +9,12 @@ from typing import Any
 from gbp_dist.console import note
 from gbp_dist.engines import Runner
 from gbp_dist.errors import InputError, RunError, counted, examples
+from gbp_dist.folder import Folder
 from gbp_dist.methods.base import Model
 from gbp_dist.methods.context import Arrays, Key, Task
 from gbp_dist.prediction.planning import differences
 from gbp_dist.prediction.scoring import Scoring, score_tile
 from gbp_dist.resources import thread_map
-from gbp_dist.store.folder import Folder
 from gbp_dist.store.nodes import DamageError
 from gbp_dist.store.plan import Fit, Plan
 from gbp_dist.store.result import ResultStore, has_lost_its_root, root_attributes

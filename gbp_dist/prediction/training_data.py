@@ -12,6 +12,7 @@ from gbp_dist.data.screen import LazyRows, Screen
 from gbp_dist.data.splits import Divided
 from gbp_dist.engines.session import Session
 from gbp_dist.errors import InputError
+from gbp_dist.folder import Folder
 from gbp_dist.labelling.thresholds import Range
 from gbp_dist.measuring.design import Design
 from gbp_dist.methods.base import Method
@@ -22,7 +23,6 @@ from gbp_dist.screening.labelling import Labelling, names_digest
 from gbp_dist.screening.measuring import Measuring, PassEstimate, in_memory
 from gbp_dist.screening.options import LabelOptions
 from gbp_dist.screening.training import divided, samples_of
-from gbp_dist.store.folder import Folder
 
 
 def _labelling_again(

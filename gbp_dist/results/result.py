@@ -11,12 +11,12 @@ import numpy as np
 from gbp_dist.data.labels import UNKNOWN
 from gbp_dist.data.names import frozen
 from gbp_dist.errors import InputError, size
+from gbp_dist.folder import Folder
 from gbp_dist.outputs import Location
 from gbp_dist.resources import memory_budget, thread_map
 from gbp_dist.results.explaining import Explanation, explanation
 from gbp_dist.results.status import open_store, status
 from gbp_dist.results.tiled import MemoryTiles, TiledScores
-from gbp_dist.store.folder import Folder
 from gbp_dist.store.nodes import DamageError
 from gbp_dist.store.result import root_attributes
 from gbp_dist.store.tiles import AXES, KNOWN, SCORES, StoredTiles

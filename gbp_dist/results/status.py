@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from gbp_dist.errors import InputError, examples
+from gbp_dist.folder import Folder
 from gbp_dist.outputs import Location
 from gbp_dist.resources import thread_map
-from gbp_dist.store.folder import Folder
 from gbp_dist.store.nodes import DamageError
 from gbp_dist.store.result import ResultStore, has_lost_its_root, root_attributes
 

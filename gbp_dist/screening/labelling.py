@@ -31,7 +31,7 @@ from gbp_dist.screening.measuring import Measuring, in_memory
 from gbp_dist.screening.options import LabelOptions
 
 if TYPE_CHECKING:
-    from gbp_dist.store.folder import Folder
+    from gbp_dist.folder import Folder
 
 ALL_STATISTICS: tuple[Statistic, ...] = get_args(Statistic)
 

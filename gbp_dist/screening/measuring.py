@@ -20,7 +20,7 @@ from gbp_dist.resources import memory_budget
 from gbp_dist.version import build
 
 if TYPE_CHECKING:
-    from gbp_dist.store.folder import Folder
+    from gbp_dist.folder import Folder
 
 _BYTES_A_SAMPLE = 300
 """Its name, annotations, codes and depth, which the driver holds."""

@@ -31,7 +31,7 @@ from gbp_dist.screening.split_files import Drawn, write_split
 from gbp_dist.screening.training import samples_of
 
 if TYPE_CHECKING:
-    from gbp_dist.store.folder import Folder
+    from gbp_dist.folder import Folder
 
 Divide = Callable[[Draw], Split]
 Samples = Callable[[Names], Screen | None]

@@ -7,8 +7,8 @@ import numpy as np
 
 from gbp_dist.data.names import Names
 from gbp_dist.errors import InputError, examples
+from gbp_dist.folder import Folder
 from gbp_dist.store import nodes
-from gbp_dist.store.folder import Folder
 from gbp_dist.store.plan import Grid
 from gbp_dist.store.tiles import AXES, check_run_id
 

@@ -12,8 +12,8 @@ from gbp_dist.data.labels import Labels
 from gbp_dist.data.mean_row import MeanRow
 from gbp_dist.data.names import Names, as_names
 from gbp_dist.data.reasons import Reasons
+from gbp_dist.folder import Folder
 from gbp_dist.store import nodes
-from gbp_dist.store.folder import Folder
 
 _CSR = ("data", "indices", "indptr")
 _MEAN_ROW = ("targets", "effects", "errors", "votes")

@@ -5,8 +5,8 @@ import zlib
 
 import numpy as np
 
+from gbp_dist.folder import Folder
 from gbp_dist.outputs import MEASURING
-from gbp_dist.store.folder import Folder
 
 _KEY = f"{MEASURING}/sums"
 _LENGTH_BYTES = 8

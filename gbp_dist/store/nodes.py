@@ -15,7 +15,7 @@ from numcodecs import Zstd
 
 from gbp_dist.disk import PARTIAL
 from gbp_dist.errors import InputError
-from gbp_dist.store.folder import Folder
+from gbp_dist.folder import Folder
 
 METADATA = "zarr.json"
 _OURS = re.compile(rf".*/(zarr\.json|c(/\d+)*|stages/[\w-]+\.npz|{re.escape(PARTIAL)}[0-9a-f]{{8}}[^/]+)")

@@ -13,9 +13,9 @@ import numpy as np
 from gbp_dist.data.labels import UNKNOWN
 from gbp_dist.data.names import Names, as_names
 from gbp_dist.errors import InputError, RunError
+from gbp_dist.folder import Folder
 from gbp_dist.resources import thread_map
 from gbp_dist.store import nodes, state
-from gbp_dist.store.folder import Folder
 from gbp_dist.store.grounds import Grounds, read_grounds, write_grounds
 from gbp_dist.store.nodes import METADATA, DamageError
 from gbp_dist.store.plan import Fit, Grid, Plan

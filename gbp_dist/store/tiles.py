@@ -9,8 +9,8 @@ import numpy as np
 
 from gbp_dist.data.labels import UNKNOWN, Codes
 from gbp_dist.errors import RunError
+from gbp_dist.folder import Folder
 from gbp_dist.store import nodes
-from gbp_dist.store.folder import Folder
 from gbp_dist.store.plan import Grid
 
 SCORES, KNOWN, MARKERS = "scores", "known", "run/markers"

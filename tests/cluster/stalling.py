@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 from gbp_dist.cli.main import main
+from gbp_dist.folder import Folder
 from gbp_dist.prediction import planning
-from gbp_dist.store.folder import Folder
 
 if __name__ == "__main__":
     moment, flag = sys.argv.pop(1), Path(sys.argv.pop(1))

@@ -93,7 +93,7 @@ def test_a_result_on_s3_is_mended_and_nothing_else_is_touched(s3, labels_file, r
 
 
 def test_a_password_in_a_url_is_never_printed(s3, labels_file, run, monkeypatch):
-    monkeypatch.setattr("gbp_dist.store.folder.PAUSES", ())
+    monkeypatch.setattr("gbp_dist.folder.PAUSES", ())
     out = "s3://someone:hunter2@my-bucket/secret.zarr"
     printed = run("predict", "--labels", labels_file, "--method", "oip", "--out", out, code=1).output
     assert "s3://my-bucket/secret.zarr" in printed and "hunter2" not in printed

@@ -14,8 +14,8 @@ import xarray
 import gbp_dist as gd
 from gbp_dist import disk
 from gbp_dist.engines import threads
+from gbp_dist.folder import Folder
 from gbp_dist.methods.oip import OIP
-from gbp_dist.store.folder import Folder
 from gbp_dist.store.result import ResultStore
 from gbp_dist.store.tiles import StoredTiles
 from tests.scripted import Own, overtaken

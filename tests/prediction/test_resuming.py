@@ -8,10 +8,10 @@ import pytest
 from scipy import sparse
 
 import gbp_dist as gd
+from gbp_dist import folder as folder_module
 from gbp_dist.data.fingerprint import fingerprint
 from gbp_dist.data.screen import LazyRows
-from gbp_dist.store import folder as folder_module
-from gbp_dist.store.folder import Folder
+from gbp_dist.folder import Folder
 from gbp_dist.store.tiles import StoredTiles
 from tests import scripted
 from tests.scripted import Own

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from gbp_dist.folder import Folder
 from gbp_dist.store import nodes
-from gbp_dist.store.folder import Folder
 from gbp_dist.store.state import NotStorableError, from_state, to_state
 
 

@@ -14,6 +14,7 @@ from gbp_dist.data.screen import Screen
 from gbp_dist.data.splits import Split
 from gbp_dist.engines.session import Session
 from gbp_dist.errors import InputError, option_flag, refuse_unused
+from gbp_dist.folder import Folder
 from gbp_dist.measuring.shares import given_totals
 from gbp_dist.methods.base import Method
 from gbp_dist.outputs import is_path, local_path, without_secrets
@@ -22,7 +23,6 @@ from gbp_dist.screening.measuring import Measuring, in_memory
 from gbp_dist.screening.options import SPLIT_KEYWORDS, LabelOptions, SplitOptions
 from gbp_dist.screening.split_files import SAMPLES, Drawn, read_split
 from gbp_dist.screening.splitting import Splitter
-from gbp_dist.store.folder import Folder
 
 REPEATS = 10
 SPLIT_OPTIONS = (*SPLIT_KEYWORDS, *INPUT_KEYWORDS)

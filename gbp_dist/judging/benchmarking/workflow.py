@@ -13,6 +13,7 @@ from gbp_dist.data.fingerprint import fingerprint
 from gbp_dist.engines import Computing
 from gbp_dist.engines.session import Session
 from gbp_dist.errors import InputError, examples, option_flag, refuse_unknown, refuse_unused
+from gbp_dist.folder import Folder
 from gbp_dist.graph.transitivity import transitivity
 from gbp_dist.judging.benchmarking.folder import RunFolder
 from gbp_dist.judging.benchmarking.knowing import with_knowledge
@@ -28,7 +29,6 @@ from gbp_dist.prediction.knowing import Wanted
 from gbp_dist.reports.verdicts import terminal_table
 from gbp_dist.screening.inputs import Inputs
 from gbp_dist.screening.options import SplitOptions
-from gbp_dist.store.folder import Folder
 from gbp_dist.store.measuring import delete_sums
 from gbp_dist.version import build
 
