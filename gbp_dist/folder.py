@@ -1,14 +1,17 @@
 """Whole files under a local folder or an fsspec URL: atomic, synced, and retried on passing errors."""
 
 import errno
+import math
 import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -82,6 +85,32 @@ class Folder:
                     return Path(self.location, key).read_bytes()
                 files, path = self._remote(key)
                 return files.cat_file(path)
+            return None
+
+        return self._retried("read", attempt)
+
+    def read_spans(self, spans: Sequence[tuple[str, int, int]]) -> list[bytes] | None:
+        """The bytes of each (key, start, end), or None if any are missing. A store is asked at once."""
+        wanted = [span for span in spans if span[1] < span[2]]
+
+        def locally() -> Generator[bytes, None, None]:
+            for key, own in groupby(wanted, itemgetter(0)):
+                with open(os.path.join(self.location, key), "rb", buffering=0) as file:
+                    yield from (os.pread(file.fileno(), end - start, start) for _, start, end in own)
+
+        def remotely() -> Generator[bytes, None, None]:
+            (files, root), (keys, starts, ends) = self._remote(), zip(*wanted, strict=True)
+            for part in files.cat_ranges([f"{root}/{key}" for key in keys], list(starts), list(ends)):
+                if isinstance(part, Exception):
+                    raise part
+                yield part
+
+        def attempt() -> list[bytes] | None:
+            parts = locally() if self.is_local else remotely()
+            with suppress(FileNotFoundError, NotADirectoryError), closing(parts):
+                found = [next(parts) if start < end else b"" for _, start, end in spans]
+                if sum(map(len, found)) == sum(end - start for _, start, end in spans):
+                    return found
             return None
 
         return self._retried("read", attempt)
@@ -177,12 +206,16 @@ class Folder:
             with suppress(RunError):  # The folder may be read-only by now.
                 self.delete([key for key in self.sizes() if disk.is_scratch(os.path.basename(key))])
 
+    def free(self) -> float:
+        """The bytes that the disk has left. An object store has no end."""
+        if not self.is_local:
+            return math.inf
+        path = Path(self.location)
+        return shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
+
     def check_room(self, needed: int, *replaced: str) -> None:
         """Refuse ``needed`` bytes that a local disk cannot hold, given that they replace those subfolders."""
-        if not self.is_local:
-            return
-        path = Path(self.location)
-        free = shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
+        free = self.free()
         if (
             needed > free
             and (needed := needed - sum(sum(self.sizes(old).values()) for old in replaced)) > free

@@ -1,33 +1,74 @@
-"""Apply a rule that reads samples. The controls are held in memory, and the sources read a few at a time."""
+"""Apply a rule that reads samples. The controls are held in memory, and tasks read a few sources each."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gbp_dist.data.names import Index, Names
-from gbp_dist.data.screen import LazyRows, Matrix, Screen
-from gbp_dist.errors import TooLargeError, size
+from gbp_dist.data.screen import Screen
 from gbp_dist.labelling import units
 from gbp_dist.labelling.base import Batched, Floats, Mask, Rule
-from gbp_dist.labelling.comparisons import Comparison, compare
+from gbp_dist.labelling.comparisons import compare
 from gbp_dist.labelling.contrasts import ControlMoments
-from gbp_dist.labelling.gene_statistics import not_finite
+from gbp_dist.labelling.reference import Reference, unit_share
+from gbp_dist.labelling.samples import Samples, runs
 from gbp_dist.labelling.sheet import Sheet
 from gbp_dist.labelling.significance import SignificanceRule
 from gbp_dist.measuring.design import Design
-from gbp_dist.measuring.shares import Logs
 from gbp_dist.resources import thread_map
 
-_TASK_VALUES = 1 << 19
-_CONTROLS_SHARE, _PASS_SHARE = 1 / 6, 1 / 8
+CONTROLS_SHARE, _PASS_SHARE = 1 / 6, 1 / 8
 """Of the memory. The controls are also put on another scale, and sorted."""
+_TASK_VALUES = 1 << 19
+_MOST_TASK_BYTES = 1 << 26
+_TASK_COPIES = 3
 _MOST_CHECKED = 10
 
 
-def _runs(weights: np.ndarray, most: float) -> list[Index]:
-    return np.split(np.arange(len(weights)), np.flatnonzero(np.diff(np.cumsum(weights) // most)) + 1)
+class Means(NamedTuple):
+    """What the run lends. ``map`` is ``Session.reading``.
+
+    The values are ``by_source`` if a few sources' samples cost no pass over a file.
+    """
+
+    map: Callable[..., Iterator[Any]]
+    workers: int
+    memory: int
+    by_source: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """What the tasks share. ``sets`` are the rows of each source, and ``blank`` makes a sheet for sources."""
+
+    samples: Samples
+    reference: Reference
+    unit: Index
+    sources: Names
+    sets: list[Index]
+    blank: Callable[..., Sheet]
+    hidden: Mask | None
+    changes: tuple[np.ndarray, np.ndarray] | None
+
+    def sheet(self, sources: Names) -> Sheet:
+        return self.blank(sources, self.reference.comparison.missing, self.reference.comparison.flat)
+
+    def asked(self, sheet: Sheet, source: int) -> Mask:
+        return sheet.usable if self.hidden is None else sheet.usable & ~self.hidden[source]
+
+
+def _label_sources(job: _Job, sources: Index) -> Sheet:
+    sheet, samples = job.sheet(job.sources[sources]), job.samples.holding([job.sets[i] for i in sources])
+    for row, source in enumerate(sources):
+        if not len(rows := job.sets[source]):
+            sheet.weak[row] = True
+            continue
+        changes = job.changes and (job.changes[0][source], job.changes[1][source])
+        with np.errstate(all="ignore"):
+            job.reference.write(sheet, row, samples[rows], job.unit[rows], job.asked(sheet, source), changes)
+    return sheet
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,160 +77,54 @@ class SampleLabeller:
 
     ``hidden``, sources x genes, marks pairs that stay unknown and have no part in any other. ``changes`` are
     the log2 fold changes and their errors, where the samples' own values do not give them. ``usable`` marks
-    the samples of the sources that count, if not all do, and ``logs`` puts shares on the rules' scale.
+    the samples of the sources that count, if not all do.
     """
 
     rule: Rule
     screen: Screen
     design: Design
+    samples: Samples
     sources: Names
     controls: Index
     panel: Screen | Names | None
     hidden: Mask | None
-    changes: tuple[np.ndarray, np.ndarray] | None
-    workers: int
-    memory: int
+    means: Means
+    changes: tuple[np.ndarray, np.ndarray] | None = None
     usable: Mask | None = None
-    logs: Logs | None = None
 
-    def _batched(self, values: Matrix, rows: Index) -> Batched:
-        return Batched(
-            values if self.logs is None else self.logs.for_rules(values, rows), self.design.batch[rows]
-        )
+    def _each(self, sets: Sequence[Index], work: Callable[[int, Batched], Any]) -> Iterator[Any]:
+        """``work`` on each of a few sets of rows, here."""
+        for run, held in self.samples.in_turns(sets, _PASS_SHARE * self.means.memory):
+            yield from thread_map(lambda i, held=held: work(i, held[sets[i]]), run, self.means.workers)  # type: ignore[misc]
 
-    @cached_property
-    def _sets(self) -> list[Index]:
-        """The rows of each source."""
-        sets = (self.screen.groups[source] for source in self.sources)
-        return [rows if self.usable is None else rows[self.usable[rows]] for rows in sets]
-
-    def _each(self, sets: Sequence[Index], work: Callable[[int, Batched], object]) -> Iterator[list]:
-        """``work`` on each of the sets of rows.
-
-        A file is read in its own order, as seldom as memory allows.
-        """
-        sizes, values = np.array([len(rows) for rows in sets]), self.screen.values
-        row_bytes = self.screen.n_bytes / max(self.screen.shape[0], 1)
-        for part in _runs(sizes * row_bytes * isinstance(values, LazyRows), _PASS_SHARE * self.memory):
-            if isinstance(values, LazyRows):
-                rows = np.sort(np.concatenate([np.empty(0, np.intp), *(sets[i] for i in part)]))
-                held = values[rows].load()
-            else:
-                held, rows = values, np.arange(values.shape[0])
-
-            def task(run: Index, held: Matrix = held, rows: Index = rows) -> list:
-                return [work(i, self._batched(held[np.searchsorted(rows, sets[i])], sets[i])) for i in run]
-
-            runs = [part[run] for run in _runs(sizes[part] * self.screen.shape[1], _TASK_VALUES)]
-            yield from thread_map(task, runs, self.workers)
-
-    @cached_property
-    def _controls(self) -> Batched:
-        needed = self.screen.n_bytes * len(self.controls) / self.screen.shape[0]
-        if needed > _CONTROLS_SHARE * self.memory:
-            raise TooLargeError(
-                f"The rule {self.rule.name} holds the controls in memory, which needs "
-                f"{size(needed / _CONTROLS_SHARE)}, but the budget is {size(self.memory)}. Raise --memory, "
-                "or label counts with --rule counts."
-            )
-        return self._batched(self.screen.read(self.controls), self.controls)
-
-    @cached_property
-    def _moments(self) -> ControlMoments:
-        return ControlMoments.of(self._controls)
-
-    @cached_property
-    def _comparison(self) -> Comparison:
-        panel = []
+    def _reference(self, controls: Batched, unit: Index) -> Reference:
+        panel, moments = [], ControlMoments.of(controls)
         if isinstance(self.panel, Screen):
             groups = self.panel.groups.values()
             panel = [Batched(self.panel.read(rows), np.zeros(len(rows), np.intp)) for rows in groups]
         elif self.panel is not None:
-            sets = [self.screen.groups[name] for name in self.panel]
-            panel = [samples for run in self._each(sets, lambda _, samples: samples) for samples in run]
-        return compare(self.rule, self._controls, self._moments, panel, not isinstance(self.panel, Screen))
+            panel = list(self._each([self.screen.groups[name] for name in self.panel], lambda _, own: own))
+        comparison = compare(self.rule, controls, moments, panel, not isinstance(self.panel, Screen))
+        intensities = self.screen.scale is not None and self.screen.scale.intensities
+        return Reference(comparison, moments, unit_share(unit), intensities)
 
-    def _unit_share(self, rows: Index) -> float:
-        return float(((np.unique(self.design.unit[rows], return_counts=True)[1] / len(rows)) ** 2).sum())
-
-    def _departures(self, rows: Index, samples: Batched, usable: Mask) -> units.Units:
-        """In each gene's standard deviations, so that one variance between units can suit all."""
-        _, unit, sizes = np.unique(self.design.unit[rows], return_inverse=True, return_counts=True)
-        whole, kept = self._moments.contrast(samples), units.largest(sizes)
-        contrasts = [self._moments.contrast(samples.take(np.flatnonzero(unit == i))) for i in kept]
-        departures = np.array([contrast.difference for contrast in contrasts]) / np.sqrt(whole.variance)
-        reference = 1 / whole.weight - 1 / len(rows)
-        own = np.maximum([1 / contrast.weight - reference for contrast in contrasts], 1 / sizes[kept])
-        variances = np.where(usable, own[:, None], np.inf)
-        return units.Units(
-            departures,
-            variances,
-            sizes[kept],
-            np.full(len(usable), reference),
-            self._unit_share(self.controls),
-        )
-
-    def _between_units(self, sheet: Sheet) -> Floats | None:
-        if not self.design.unit_columns or not isinstance(self.rule, SignificanceRule):
-            return None
-        sets = self._sets
-        n_units = np.array([len(np.unique(self.design.unit[rows])) for rows in sets])
+    def _between_units(self, job: _Job, sheet: Sheet, controls: Batched) -> Floats:
+        n_units = np.array([len(np.unique(job.unit[rows])) for rows in job.sets])
         chosen = units.chosen(self.sources, n_units, self.screen.shape[1])
 
         def departures(i: int, samples: Batched) -> units.Units:
+            family = sheet.without_own(slice(chosen[i], chosen[i] + 1), job.asked(sheet, chosen[i]))[0]
             with np.errstate(all="ignore"):
-                return self._departures(
-                    sets[chosen[i]], samples, self._family(sheet, chosen[i], self._asked(sheet, chosen[i]))
-                )
+                return job.reference.departures(samples, job.unit[job.sets[chosen[i]]], family)
 
-        found = [part for run in self._each([sets[i] for i in chosen], departures) for part in run]
-        if self._unit_share(self.controls) < 1:
-            found.append(self._departures(self.controls, self._controls, sheet.usable))
+        found = list(self._each([job.sets[i] for i in chosen], departures))
+        if job.reference.share < 1:
+            found.append(job.reference.departures(controls, job.unit[self.controls], sheet.usable))
         return units.between_units(found, self.screen.shape[1])
 
-    def _asked(self, sheet: Sheet, row: int) -> Mask:
-        return sheet.usable if self.hidden is None else sheet.usable & ~self.hidden[row]
-
-    def _family(self, sheet: Sheet, row: int, known: Mask) -> Mask:
-        return sheet.without_own(slice(row, row + 1), known)[0]
-
-    def _write(self, sheet: Sheet, row: int, rows: Index, samples: Batched, between: Floats | None) -> None:
-        if not len(rows):
-            sheet.weak[row] = True
-            return
-        asked = self._asked(sheet, row)
-        known = asked & ~not_finite(samples.values)
-        with np.errstate(all="ignore"):
-            contrast, inflation = self._moments.contrast(samples), None
-            change, error = contrast.log2_change(
-                self.screen.scale is not None and self.screen.scale.intensities
-            )
-            if between is not None:
-                inflation = 1 + between * contrast.weight * (
-                    self._unit_share(rows) + self._unit_share(self.controls)
-                )
-                error = error * np.sqrt(inflation)
-            if self.changes is not None:
-                change, error = (part[row] for part in self.changes)
-            decision = self._comparison.decide(samples, contrast, self._family(sheet, row, known), inflation)
-            sheet.write(slice(row, row + 1), asked, known, decision, change, error)
-
-    def label(self, sheet_for: Callable[..., Sheet], advance: Callable[[int], object]) -> Sheet:
-        with np.errstate(all="ignore"):
-            sheet = sheet_for(self.sources, self._comparison.missing, self._comparison.flat)
-            between = self._between_units(sheet)
-        sets = self._sets
-        for run in self._each(
-            sets, lambda row, samples: self._write(sheet, row, sets[row], samples, between)
-        ):
-            advance(len(run))
-        if isinstance(self.rule, SignificanceRule) and self.design.unit_columns:
-            self._check(sheet, between)
-        return sheet
-
-    def _check(self, sheet: Sheet, between: Floats | None) -> None:
+    def _check(self, sheet: Sheet, controls: Batched, between: Floats) -> None:
         """Label the largest control units as if they were sources, each against the other controls."""
-        unit, batch = self.design.unit[self.controls], self.design.batch[self.controls]
+        unit, batch = self.design.unit[self.controls], controls.batches
         present, sizes = np.unique(unit, return_counts=True)
         checked = present[np.argsort(-sizes, kind="stable")[: _MOST_CHECKED if len(present) > 1 else 0]]
         mock = sheet.for_controls(len(checked))
@@ -197,7 +132,45 @@ class SampleLabeller:
             rest = np.flatnonzero(unit != one)
             own = np.flatnonzero((unit == one) & np.isin(batch, batch[rest]))
             if len(own) and len(rest) >= self.rule.fewest_references:
-                others = replace(self, controls=self.controls[rest], hidden=None, changes=None)
-                vars(others)["_controls"] = self._controls.take(rest)
-                others._write(mock, row, self.controls[own], self._controls.take(own), between)
+                others = replace(self._reference(controls.take(rest), unit[rest]), between=between)
+                others.write(mock, row, controls.take(own), unit[own], mock.usable)
         sheet.checked(mock)
+
+    def _prepared(self, blank: Callable[..., Sheet]) -> tuple[_Job, Sheet]:
+        """All that needs the controls' own samples."""
+        sets = [self.screen.groups[source] for source in self.sources]
+        sets = sets if self.usable is None else [rows[self.usable[rows]] for rows in sets]
+        controls, unit = self.samples[self.controls], self.design.unit
+        reference = self._reference(controls, unit[self.controls])
+        job = _Job(self.samples, reference, unit, self.sources, sets, blank, self.hidden, self.changes)
+        sheet = job.sheet(self.sources)
+        if self.design.unit_columns and isinstance(self.rule, SignificanceRule):
+            between = self._between_units(job, sheet, controls)
+            self._check(sheet, controls, between)
+            job = replace(job, reference=replace(reference, between=between))
+        return job, sheet
+
+    def _fill(self, sheet: Sheet, job: _Job, sources: Index) -> None:
+        means, row_bytes = self.means, job.samples.row_bytes
+        sizes = np.array([len(job.sets[source]) for source in sources])
+        if job.samples.in_file:
+            share = _PASS_SHARE * means.memory / (_TASK_COPIES * means.workers)
+            tasks = runs(sizes * row_bytes, min(share, _MOST_TASK_BYTES))
+        else:
+            tasks = runs(sizes * self.screen.shape[1], _TASK_VALUES)
+        keys = [sources[task] for task in tasks]
+        each = int(_TASK_COPIES * row_bytes * max(sizes[task].sum() for task in tasks))
+        parts = means.map("labelling", _label_sources, job, keys, each)
+        for key, part in zip(keys, parts, strict=True):
+            sheet.paste(key, part)
+
+    def label(self, blank: Callable[..., Sheet]) -> Sheet:
+        with np.errstate(all="ignore"):
+            job, sheet = self._prepared(blank)
+        order = np.argsort([self.screen.owners[self.screen.groups[source][0]] for source in self.sources])
+        if self.means.by_source:
+            self._fill(sheet, job, order)
+            return sheet
+        for run, held in self.samples.in_turns([job.sets[i] for i in order], _PASS_SHARE * self.means.memory):
+            self._fill(sheet, replace(job, samples=held), order[run])
+        return sheet

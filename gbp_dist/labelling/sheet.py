@@ -8,7 +8,7 @@ from scipy import sparse
 
 from gbp_dist.data.effects import Effects, Statistic
 from gbp_dist.data.labels import NO, UNKNOWN, YES, Labels
-from gbp_dist.data.names import Names, as_names, positions
+from gbp_dist.data.names import Index, Names, as_names, positions
 from gbp_dist.data.provenance import Provenance
 from gbp_dist.errors import counted, examples
 from gbp_dist.labelling.base import Decision, Floats, Mask, Rule, count
@@ -74,6 +74,15 @@ class Sheet:
             values["log10_fdr"] = np.log10(np.maximum(decision.fdr(), _SMALLEST_P))
         for name in self.statistics.keys() & values.keys():
             np.copyto(self.statistics[name][rows], values[name], where=known, casting="same_kind")
+
+    def paste(self, rows: Index, part: "Sheet") -> None:
+        """Take those rows from a sheet of their sources alone."""
+        self.codes[rows], self.weak[rows] = part.codes, part.weak
+        self.yeses[rows], self.n_known[rows], self._gaps[rows] = part.yeses, part.n_known, part._gaps
+        for name, values in self.statistics.items():
+            values[rows] = part.statistics[name]
+        for row, signs in zip(rows, part._signs, strict=True):
+            self._signs[row] = signs
 
     def for_controls(self, n_units: int) -> "Sheet":
         return Sheet(self.rule, self.genes, (), as_names([""] * n_units), self.missing, self.flat)

@@ -12,7 +12,8 @@ from gbp_dist.data.names import Index, Names, positions, union
 from gbp_dist.data.screen import LazyRows, Matrix, Screen
 from gbp_dist.errors import InputError, examples
 from gbp_dist.labelling.base import Mask, Rule
-from gbp_dist.labelling.from_samples import SampleLabeller
+from gbp_dist.labelling.from_samples import Means, SampleLabeller
+from gbp_dist.labelling.samples import Samples
 from gbp_dist.labelling.sheet import Sheet
 from gbp_dist.labelling.significance import Counts
 from gbp_dist.labelling.thresholds import FoldChange
@@ -34,20 +35,21 @@ class Side:
     hidden: Mask | None = None
 
 
-def _read_without(screen: Screen, owners: Index, hidden: Mask, rows: Index) -> Matrix:
-    block, masks = screen.read(rows), hidden[owners[rows]]
+def _read_without(values: Matrix | LazyRows, owners: Index, hidden: Mask, rows: Index) -> Matrix:
+    block = values[rows]
+    block = block.load() if isinstance(block, LazyRows) else block
     if isinstance(block, np.ndarray):
-        return np.where(masks, np.float32(0), block)
-    gone = masks[np.repeat(np.arange(len(rows)), np.diff(block.indptr)), block.indices]
+        return np.where(hidden[owners[rows]], np.float32(0), block)
+    gone = hidden[np.repeat(owners[rows], np.diff(block.indptr)), block.indices]
     return with_values(block, np.where(gone, np.float32(0), block.data))
 
 
-def withholding(screen: Screen, side: Side) -> Screen:
-    """``screen`` with zeros at the side's hidden pairs."""
+def withholding(values: Matrix | LazyRows, screen: Screen, side: Side) -> LazyRows:
+    """The ``values`` of ``screen``, with zeros at the side's hidden pairs."""
     assert side.hidden is not None
     owners, hidden = positions(screen.perturbations, side.sources), np.pad(side.hidden, ((0, 1), (0, 0)))
-    read = partial(_read_without, replace(screen, annotations={}), owners, hidden)
-    return replace(screen, values=LazyRows(read, np.arange(screen.shape[0]), screen.shape[1], screen.n_bytes))
+    read = partial(_read_without, values, owners, hidden)
+    return LazyRows(read, np.arange(screen.shape[0]), screen.shape[1], screen.n_bytes)
 
 
 def reads_samples(rule: Rule, screen: Screen) -> bool:
@@ -55,60 +57,77 @@ def reads_samples(rule: Rule, screen: Screen) -> bool:
     return not (screen.scale and screen.scale.shares and isinstance(rule, Counts | FoldChange))
 
 
-def fill_sheet(
+def from_sums(
+    rule: Counts | FoldChange,
+    measured: Measured,
+    side: Side,
+    statistics: tuple[Statistic, ...],
+    workers: int,
+    advance: Callable[[int], object],
+) -> Sheet:
+    from gbp_dist.labelling.counts.labeller import CountLabeller
+    from gbp_dist.labelling.counts.model import CountModel
+
+    _refuse_empty_controls(measured, side, rule.fewest_references)
+    places, blank = (
+        positions(side.sources, measured.design.sources),
+        partial(Sheet, rule, measured.screen.genes, statistics),
+    )
+    with one_blas_thread(), np.errstate(all="ignore"):  # An infinite value only makes its pairs unknown.
+        model = CountModel.of(measured, places, side.controls, side.hidden)
+        return CountLabeller(rule, model, side.hidden, workers).label(blank, advance)
+
+
+def from_samples(
     rule: Rule,
     screen: Screen,
+    values: Matrix | LazyRows,
     design: Design,
     measured: Measured | None,
     side: Side,
     statistics: tuple[Statistic, ...],
-    workers: int,
-    memory: int,
-    advance: Callable[[int], object],
+    means: Means,
 ) -> Sheet:
-    """``measured`` is there where the values are shares. They give the effects under every rule."""
-    sheet_for = partial(Sheet, rule, screen.genes, statistics)
+    """``values`` are those of ``screen``. ``measured`` is there for shares, and gives the effects."""
+    samples = Samples(values, design.batch, None)
     labeller = SampleLabeller(
-        rule, screen, design, side.sources, side.controls, side.panel, side.hidden, None, workers, memory
+        rule, screen, design, samples, side.sources, side.controls, side.panel, side.hidden, means
     )
-    if measured is None:
-        return labeller.label(sheet_for, advance)
-    from gbp_dist.labelling.counts.labeller import Changes, CountLabeller
+    if measured is not None:
+        labeller = _on_shares(labeller, measured, side)
+    return labeller.label(partial(Sheet, rule, screen.genes, statistics))
+
+
+def _on_shares(labeller: SampleLabeller, measured: Measured, side: Side) -> SampleLabeller:
+    from gbp_dist.labelling.counts.labeller import Changes
     from gbp_dist.labelling.counts.model import CountModel
 
-    _refuse_empty_controls(measured, side, rule.fewest_references if side.panel is None else 1)
-    with one_blas_thread(), np.errstate(all="ignore"):  # An infinite value only makes its pairs unknown.
-        if isinstance(rule, Counts | FoldChange):
-            model = CountModel.of(
-                measured, positions(side.sources, design.sources), side.controls, side.hidden
-            )
-            return CountLabeller(rule, model, side.hidden, workers).label(sheet_for, advance)
-        places = positions(
-            union(side.sources, side.panel if isinstance(side.panel, np.ndarray) else ()), design.sources
+    screen, design, panel = labeller.screen, labeller.design, side.panel
+    _refuse_empty_controls(measured, side, labeller.rule.fewest_references if panel is None else 1)
+    places = positions(union(side.sources, panel if isinstance(panel, np.ndarray) else ()), design.sources)
+    hidden = (
+        None if side.hidden is None else np.pad(side.hidden, ((0, len(places) - len(side.sources)), (0, 0)))
+    )
+    with one_blas_thread(), np.errstate(all="ignore"):
+        changes = Changes.of(
+            CountModel.of(measured, places, side.controls, hidden), labeller.means.workers, True, hidden
         )
-        hidden = (
-            None
-            if side.hidden is None
-            else np.pad(side.hidden, ((0, len(places) - len(side.sources)), (0, 0)))
-        )
-        changes = Changes.of(CountModel.of(measured, places, side.controls, hidden), workers, True, hidden)
     factors = np.ones(len(design.sources) + 1)
     factors[places] = changes.factors
-    total = usual_total(measured.sums.depths[side.controls])
-    usable = measured.sums.depths > 0
+    total, usable = usual_total(measured.sums.depths[side.controls]), measured.sums.depths > 0
     assert changes.errors is not None and screen.scale is not None
-    if isinstance(panel := side.panel, Screen) and panel.scale is not None:
+    if isinstance(panel, Screen) and panel.scale is not None:
         logs = Logs(panel.scale, given_totals(panel), total)
         panel = replace(panel, values=logs.for_rules(panel.read(), np.arange(panel.shape[0])))
+    logs = Logs(screen.scale, given_totals(screen), total, factors[design.owner])
     return replace(
         labeller,
-        screen=measured.screen,
-        logs=Logs(screen.scale, given_totals(screen), total, factors[design.owner]),
+        samples=replace(labeller.samples, logs=logs),
         panel=panel,
         changes=(changes.log2, changes.errors),
         controls=side.controls[usable[side.controls]],
         usable=usable,
-    ).label(sheet_for, advance)
+    )
 
 
 def _refuse_empty_controls(measured: Measured, side: Side, fewest: int) -> None:

@@ -31,7 +31,7 @@ from gbp_dist.results.result import Result
 from gbp_dist.results.status import status
 from gbp_dist.results.tiled import MemoryTiles
 from gbp_dist.screening.inputs import INPUT_KEYWORDS, Inputs
-from gbp_dist.store.measuring import delete_sums
+from gbp_dist.store.measuring import delete_progress
 from gbp_dist.store.plan import Fit, Plan
 from gbp_dist.store.result import ResultStore
 from gbp_dist.store.tiles import SCORES, Fault
@@ -90,7 +90,7 @@ def predict(
             refuse_overlap(out, [*inputs.paths, *map(path_of, (sources, background, *wanted.inputs))])
             resuming.earlier_job(folder, overwrite)
         names, extra = (None if given is None else read_names(given) for given in (sources, background))
-        data = TrainingData.of(inputs, chosen, extra, session, folder)
+        data = TrainingData.of(inputs, chosen, extra, session, folder, dry_run)
         if dry_run and data.is_large:
             return data.estimate(names, out is not None)
 
@@ -204,7 +204,7 @@ class _Job:
             except (RunError, KeyboardInterrupt) as error:
                 error.add_note(f"Finished work is kept in {folder}, and the same call or command resumes it.")
                 raise
-            delete_sums(folder)
+            delete_progress(folder)
         return Result(plan, fit, store.tiles(plan.grid, fit), store, str(folder), self.seconds)
 
     def _complete(self, store: ResultStore, plan: Plan, overwrite: bool) -> Fit:

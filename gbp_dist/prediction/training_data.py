@@ -13,6 +13,7 @@ from gbp_dist.data.splits import Divided
 from gbp_dist.engines.session import Session
 from gbp_dist.errors import InputError
 from gbp_dist.folder import Folder
+from gbp_dist.labelling.side import reads_samples
 from gbp_dist.labelling.thresholds import Range
 from gbp_dist.measuring.design import Design
 from gbp_dist.methods.base import Method
@@ -20,7 +21,7 @@ from gbp_dist.methods.guards import Visible, check_names, check_positives, visib
 from gbp_dist.prediction import planning
 from gbp_dist.screening.inputs import LOADED_VALUES, Inputs
 from gbp_dist.screening.labelling import Labelling, names_digest
-from gbp_dist.screening.measuring import Measuring, PassEstimate, in_memory
+from gbp_dist.screening.measuring import Measuring, PassEstimate
 from gbp_dist.screening.options import LabelOptions
 from gbp_dist.screening.training import divided, samples_of
 
@@ -69,14 +70,15 @@ class TrainingData:
         background: Names | None,
         session: Session,
         keep_in: Folder | None,
+        dry_run: bool,
     ) -> "TrainingData":
-        screen, labels = inputs.open()
+        screen, labels = inputs.open(session, None if dry_run else keep_in, glance=dry_run)
         if screen is None:
             return cls(method, None, labels, background, None, None, session)
         labelling = None
         if labels is None:
             labelling = Labelling.of(screen, inputs.labelling, session, keep_in=keep_in)
-            labelling.check_memory(len(labelling.sources), SIZES)
+            labelling.check_memory(len(labelling.sources), SIZES, len(labelling.screen.controls))
         else:
             check_names(labels, screen)
             labels = labels.covering(screen.genes)
@@ -112,12 +114,13 @@ class TrainingData:
         )
 
     def pass_estimate(self) -> PassEstimate | None:
-        labelled = self.given is None and self.labelling is not None and self.labelling.needs_pass
-        return (
-            self.measuring.estimate()
-            if self.measuring and (labelled or self.method.about.responses)
-            else None
-        )
+        if self.measuring is None:
+            return None
+        plan = self.labelling if self.given is None else None
+        summed = (plan is not None and plan.needs_pass) or self.method.about.responses
+        if plan is None or not reads_samples(plan.rule, plan.screen):
+            return self.measuring.estimate() if summed else None
+        return self.measuring.estimate_for_rules(summed)
 
     def estimate(self, sources: Names | None, stored: bool) -> planning.Estimate:
         """For a dry run that must not read the values, and so cannot recognise an earlier run."""
@@ -133,7 +136,7 @@ class TrainingData:
     def labels(self) -> Labels:
         about = self.method.about
         if self.measuring is not None and about.screen != "no" and not about.responses:
-            self.measuring.screen = in_memory(self.measuring.screen)
+            self.measuring.load()
         if self.given is None:
             assert self.labelling is not None
             self.given = self.labelling.whole()

@@ -12,7 +12,9 @@ from gbp_dist.data.labels import Labels
 from gbp_dist.data.names import Names, without
 from gbp_dist.data.reading import READING_KEYWORDS, Reading
 from gbp_dist.data.screen import Screen
+from gbp_dist.engines.session import Session
 from gbp_dist.errors import InputError, counted, examples, nearest, refuse_unused
+from gbp_dist.folder import Folder
 from gbp_dist.labelling.thresholds import FoldChange
 from gbp_dist.measuring.scales import with_scale
 from gbp_dist.outputs import is_path, path_of
@@ -54,15 +56,20 @@ class Inputs:
         screens = self.screen if isinstance(self.screen, list | tuple) else [self.screen]
         return list(map(path_of, (*screens, self.labels, self.labelling.panel, *self.reading.files)))
 
-    def open(self) -> tuple[Screen | None, Labels | None]:
+    def open(
+        self, session: Session, keep_in: Folder | None = None, glance: bool = False
+    ) -> tuple[Screen | None, Labels | None]:
+        """``keep_in`` and ``glance`` are those of ``RunHolding``."""
         from gbp_dist.readers import read_labels
         from gbp_dist.readers.screens.read import open_screen
+        from gbp_dist.screening.holding import RunHolding
 
         screen = None
         if self.screen is not None:
             # The rule fold-change needs no controls, and takes a screen without them for ratios.
             optional = self.labelling.rule == FoldChange.name
-            screen = with_scale(open_screen(self.screen, self.reading, optional, LOADED_VALUES))
+            holding = RunHolding(LOADED_VALUES, glance, session=session, keep_in=keep_in)
+            screen = with_scale(open_screen(self.screen, self.reading, optional, holding))
         return screen, None if self.labels is None else read_labels(self.labels, self.threshold)
 
 

@@ -23,6 +23,7 @@ from gbp_dist.outputs import is_path
 from gbp_dist.readers import read_labels, read_scores, read_screen
 from gbp_dist.readers.files import File
 from gbp_dist.readers.kinds import kind_of
+from gbp_dist.readers.screens.copies import Holding
 from gbp_dist.readers.screens.read import open_screen
 from gbp_dist.readers.tables.formats import is_frame
 from gbp_dist.results.result import Result, is_result, open_result
@@ -35,7 +36,9 @@ LARGEST_LABELLED = 200_000_000
 
 def _open_screen(source: Any, **options: Any) -> Screen:
     refuse_unknown(read_screen, options, READING_KEYWORDS)
-    return with_scale(open_screen(source, Reading.of(options), most_loaded=LARGEST_LABELLED))
+    return with_scale(
+        open_screen(source, Reading.of(options), holding=Holding(LARGEST_LABELLED, glance=True))
+    )
 
 
 _KINDS = {"screen": _open_screen, "labels": read_labels, "scores": read_scores}

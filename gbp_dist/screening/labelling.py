@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import median_low
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -14,7 +14,7 @@ from gbp_dist.data.fingerprint import fingerprint
 from gbp_dist.data.labels import Labels
 from gbp_dist.data.names import Index, Names, as_names, positions, without
 from gbp_dist.data.provenance import Provenance
-from gbp_dist.data.screen import Screen
+from gbp_dist.data.screen import LazyRows, Screen
 from gbp_dist.data.splits import Draw
 from gbp_dist.engines import Computing
 from gbp_dist.engines.session import Session
@@ -22,12 +22,16 @@ from gbp_dist.errors import InputError, TooLargeError, counted, examples, refuse
 from gbp_dist.labelling.base import Rule
 from gbp_dist.labelling.choice import Sizes, choose_rule
 from gbp_dist.labelling.comparisons import SPREAD_FROM
-from gbp_dist.labelling.side import Side, fill_sheet, reads_samples, withholding
+from gbp_dist.labelling.from_samples import CONTROLS_SHARE, Means
+from gbp_dist.labelling.sheet import Sheet
+from gbp_dist.labelling.side import Side, from_samples, from_sums, reads_samples, withholding
+from gbp_dist.labelling.significance import Counts
 from gbp_dist.labelling.thresholds import FoldChange, Iqr
 from gbp_dist.measuring.design import Design, refuse_differing_cell_types
+from gbp_dist.measuring.measured import Measured
 from gbp_dist.outputs import Location, check_file
 from gbp_dist.screening.inputs import INPUT_KEYWORDS, Inputs, open_panel, perturbations_in
-from gbp_dist.screening.measuring import Measuring, in_memory
+from gbp_dist.screening.measuring import Measuring
 from gbp_dist.screening.options import LabelOptions
 
 if TYPE_CHECKING:
@@ -126,7 +130,6 @@ class Labelling:
         assert screen.scale is not None
         rule, note = choose_rule(options.rule, settings, screen.scale, sizes)
         _check_references(rule, screen, design, panel, sides)
-        screen = in_memory(screen) if reads_samples(rule, screen) else screen
         measuring = Measuring(screen, design, session, keep_in)
         return cls(measuring, sources, rule, panel, (note, *left_out), names_digest(whole))
 
@@ -155,8 +158,10 @@ class Labelling:
     def description(self) -> tuple[str, ...]:
         return *self.notes, *self.provenance.design_notes()
 
-    def check_memory(self, n_sources: int, statistics: tuple[Statistic, ...]) -> None:
+    def check_memory(self, n_sources: int, statistics: tuple[Statistic, ...], n_controls: int) -> None:
         held, budget = 0, self.measuring.session.computing.memory
+        if reads_samples(self.rule, self.screen):
+            self._check_controls(n_controls)
         if self.needs_pass:
             self.measuring.estimate()
             held = self.measuring.held_bytes
@@ -166,26 +171,40 @@ class Labelling:
                 f"need {size(needed)}, but the budget is {size(budget)}. Raise --memory."
             )
 
-    def run(self, side: Side, statistics: tuple[Statistic, ...] = SIZES) -> Labels:
-        self.check_memory(len(side.sources), statistics)
-        measuring, computing = self.measuring, self.measuring.session.computing
-        if self.needs_pass and side.hidden is not None:
-            # A held-out pair must not reach the others through its sample's depth.
-            measuring = replace(measuring, screen=withholding(self.screen, side), keep_in=None)
-        measured = measuring.measured if self.needs_pass else None
-        with console.progress("labelling", len(side.sources)) as bar:
-            sheet = fill_sheet(
-                self.rule,
-                self.screen,
-                measuring.design,
-                measured,
-                side,
-                statistics,
-                computing.workers,
-                computing.memory,
-                bar.update,
+    def _check_controls(self, n_controls: int) -> None:
+        needed = self.screen.n_bytes * n_controls / self.screen.shape[0] / CONTROLS_SHARE
+        if needed > (budget := self.measuring.session.computing.memory):
+            raise TooLargeError(
+                f"The rule {self.rule.name} holds the controls in memory, which needs {size(needed)}, but "
+                f"the budget is {size(budget)}. Raise --memory, or label counts with --rule counts."
             )
-        return sheet.labels(self.provenance, self.screen.origin)
+
+    def _measured(self, side: Side) -> Measured:
+        if side.hidden is None:
+            return self.measuring.measured
+        # A held-out pair must not reach the others through its sample's depth.
+        screen = replace(self.screen, values=withholding(self.screen.values, self.screen, side))
+        return replace(self.measuring, screen=screen, keep_in=None).measured
+
+    def _sheet(self, side: Side, statistics: tuple[Statistic, ...]) -> Sheet:
+        measuring, session = self.measuring, self.measuring.session
+        if not reads_samples(self.rule, self.screen):
+            assert isinstance(self.rule, Counts | FoldChange)
+            measured = self._measured(side)
+            with console.progress("labelling", len(side.sources)) as bar:
+                return from_sums(self.rule, measured, side, statistics, session.computing.workers, bar.update)
+        values, by_source = measuring.for_rules
+        in_file = isinstance(values, LazyRows)
+        if self.needs_pass and side.hidden is not None:
+            values = withholding(values, self.screen, side)
+        run = partial(session.reading, in_file=in_file and by_source)
+        means = Means(run, session.computing.workers, session.computing.memory, by_source)
+        sums = self._measured(side) if self.needs_pass else None
+        return from_samples(self.rule, self.screen, values, measuring.design, sums, side, statistics, means)
+
+    def run(self, side: Side, statistics: tuple[Statistic, ...] = SIZES) -> Labels:
+        self.check_memory(len(side.sources), statistics, len(side.controls))
+        return self._sheet(side, statistics).labels(self.provenance, self.screen.origin)
 
     def whole(self, statistics: tuple[Statistic, ...] = SIZES) -> Labels:
         """Every source against every control, with the notes said."""
@@ -299,7 +318,7 @@ def label(
     inputs = Inputs.of(screen, None, options | {"rule": rule})
     with console.quietly(quiet), Session(Computing.of(engine, address, workers, memory, wait)) as session:
         writes = _checked_outputs(out, effects, inputs, overwrite)
-        values, _ = inputs.open()
+        values, _ = inputs.open(session)
         assert values is not None
         labels = Labelling.of(values, inputs.labelling, session).whole(ALL_STATISTICS)
         for write, path in writes:

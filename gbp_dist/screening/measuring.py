@@ -2,16 +2,15 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gbp_dist import console
 from gbp_dist.data.fingerprint import fingerprint
-from gbp_dist.data.screen import LazyRows, Screen
+from gbp_dist.data.screen import LazyRows, Matrix, Screen
 from gbp_dist.engines.session import Session
-from gbp_dist.errors import RunError, TooLargeError, UnreadableError, counted, size
+from gbp_dist.errors import RunError, TooLargeError, counted, size
 from gbp_dist.measuring.design import Design
 from gbp_dist.measuring.groups import Groups
 from gbp_dist.measuring.measured import Measured
@@ -26,14 +25,8 @@ _BYTES_A_SAMPLE = 300
 """Its name, annotations, codes and depth, which the driver holds."""
 _BYTES_PER_SECOND = 5e8
 """Roughly, of values on one core; and of sums that are saved."""
+_RULE_BYTES_PER_SECOND = 1e8
 _LEAST_PAUSE, _SAVING_SHARE = 2.0, 0.05
-
-
-def _sum_if_readable(job: Pass, run: tuple[int, int]) -> Arrays | None:
-    try:
-        return sum_run(job, run)
-    except UnreadableError:
-        return None
 
 
 @dataclass(frozen=True)
@@ -44,12 +37,13 @@ class PassEstimate:
     tasks: int
     task_memory: int
     seconds: float
+    copied: int = 0
+    """The bytes of the scratch copy that a rule reads samples from."""
 
     def __str__(self) -> str:
-        return (
-            f"measure {size(self.read)} of values in {counted(self.tasks, 'task')} of "
-            f"{size(self.task_memory)}, about {self.seconds:,.1f} s"
-        )
+        tasks = f" in {counted(self.tasks, 'task')} of {size(self.task_memory)}" * bool(self.tasks)
+        copy = f", with {size(self.copied)} of scratch files" * bool(self.copied)
+        return f"measure {size(self.read)} of values{tasks}{copy}, about {self.seconds:,.1f} s"
 
 
 @dataclass(eq=False)
@@ -68,7 +62,7 @@ class Measuring:
     def groups(self) -> Groups:
         return Groups.of(self.screen, self.design)
 
-    @cached_property
+    @property
     def _job(self) -> Pass:
         return Pass.of(self.screen, self.groups.of_sample, self.groups.kept)
 
@@ -92,26 +86,43 @@ class Measuring:
         seconds = self.screen.n_bytes / _BYTES_PER_SECOND / min(computing.workers, len(job.runs))
         return PassEstimate(self.screen.n_bytes, len(job.runs), each, seconds)
 
+    def load(self) -> None:
+        """For a rule or a method that reads samples."""
+        self.screen = in_memory(self.screen)
+
+    @property
+    def _stays_in_file(self) -> bool:
+        """For the rules that read samples."""
+        is_local = self.session.computing.engine == "local"
+        return isinstance(self.screen.values, LazyRows) and not (is_local and _fits(self.screen))
+
+    @cached_property
+    def for_rules(self) -> tuple[Matrix | LazyRows, bool]:
+        """The values, and whether a few sources' samples can be read from them without a pass."""
+        from gbp_dist.readers.screens.by_source import by_source
+        from gbp_dist.screening.holding import RunHolding
+
+        if self._stays_in_file:
+            assert isinstance(self.screen.values, LazyRows)
+            holding = RunHolding(session=self.session, keep_in=self.keep_in)
+            if (copy := by_source(self.screen.values, self.screen.owners, holding)) is not None:
+                return copy, True
+        self.load()
+        return self.screen.values, not isinstance(self.screen.values, LazyRows)
+
+    def estimate_for_rules(self, summed: bool) -> PassEstimate:
+        """``summed`` says whether there is a pass for the sums as well."""
+        n_bytes, computing = self.screen.n_bytes, self.session.computing
+        sums = self.estimate() if summed else PassEstimate(n_bytes, 0, 0, 0)
+        seconds = sums.seconds + n_bytes / _RULE_BYTES_PER_SECOND / computing.workers
+        return replace(sums, seconds=seconds, copied=n_bytes * self._stays_in_file)
+
     def _outputs(self, runs: list[tuple[int, int]]) -> Iterator[Arrays]:
-        """Values in memory are summed where they are, since sending them would cost more."""
-        job, computing, each = self._job, self.session.computing, self.estimate().task_memory
-        in_file = isinstance(job.values, LazyRows)
-        # Not entered: a generator that is left open would set the budget back whenever it is collected.
-        with closing(Session(replace(computing, engine="local", address=None))) as here:
-            runner = (self.session if in_file else here).runner
-            most = max((computing.memory - self.held_bytes) // each, 1)
-            most = min(most, computing.workers) if runner.engine.on_this_machine else most
-            outputs, told = (
-                runner.map("measuring", _sum_if_readable, job, runs, memory=each, most=most),
-                False,
-            )
-            for run, output in zip(runs, outputs, strict=True):
-                if output is None and not told and not runner.engine.on_this_machine:
-                    console.note(
-                        "Workers cannot read the screen, so it is measured here. Put it where they can."
-                    )
-                    told = True
-                yield output or sum_run(job, run)
+        job, each = self._job, self.estimate().task_memory
+        most = max((self.session.computing.memory - self.held_bytes) // each, 1)
+        return self.session.reading(
+            "measuring", sum_run, job, runs, each, most, isinstance(job.values, LazyRows)
+        )
 
     @cached_property
     def measured(self) -> Measured:
@@ -142,8 +153,12 @@ class Measuring:
         return Measured(self.screen, self.groups, sums)
 
 
+def _fits(screen: Screen) -> bool:
+    return screen.n_bytes <= memory_budget() // 5
+
+
 def in_memory(screen: Screen) -> Screen:
     """For a rule or a method that reads samples, perhaps often: the values loaded, if they fit with ease."""
-    if isinstance(screen.values, LazyRows) and screen.n_bytes <= memory_budget() // 5:
+    if isinstance(screen.values, LazyRows) and _fits(screen):
         return replace(screen, values=screen.values.load())
     return screen

@@ -197,7 +197,7 @@ class Splitter:
         if labels is None:
             assert screen is not None
             plan = Labelling.of(screen, labelling, session, 2, background, keep_in)
-            plan.check_memory(len(plan.sources), SIZES)
+            plan.check_memory(len(plan.sources), SIZES, len(plan.screen.controls) // 2)
             console.note(*plan.description, _references_note(plan))
             divide = partial(_divide_screen, plan, options.by, background, with_responses)
             return cls(
@@ -247,7 +247,7 @@ def _made(inputs: Inputs, options: SplitOptions, computing: Computing, quiet: bo
     """None once the inputs are checked, and then each split. The caller's code runs with its own settings."""
     with closing(Session(computing)) as session:
         with console.quietly(quiet), budgeted(computing.memory):
-            splitter = Splitter.of(*inputs.open(), inputs.labelling, options, session)
+            splitter = Splitter.of(*inputs.open(session), inputs.labelling, options, session)
         yield None
         for number in range(splitter.options.repeats):
             with console.quietly(quiet), budgeted(computing.memory):

@@ -39,5 +39,6 @@ def load_sums(folder: Folder, job: str) -> tuple[dict[str, np.ndarray], int]:
     return arrays, header["done"] if arrays else 0
 
 
-def delete_sums(folder: Folder) -> None:
+def delete_progress(folder: Folder) -> None:
+    """The sums, and any scratch copies of the screen."""
     folder.delete(list(folder.sizes(MEASURING)))

@@ -1,64 +1,25 @@
 """The pass over a file: its sums, its bits on any engine and layout, how often it reads, and its progress."""
 
-import gc
-import os
 import shutil
 import time
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 import anndata
 import h5py
 import numpy as np
-import pandas as pd
 import pytest
 import zarr
 from scipy import sparse
 
 import gbp_dist as gd
-from gbp_dist.data.screen import LazyRows, StoredReader, dense
+from gbp_dist.data.screen import LazyRows, dense
 from gbp_dist.measuring import sums
 from gbp_dist.readers.screens import stored_matrix
-from gbp_dist.screening import inputs, measuring
-from tests import scripted
-from tests.labelling.known_truth import Planted, rescaled
+from gbp_dist.screening import measuring
+from tests.labelling.known_truth import rescaled
+from tests.measuring.files import FORMS, passes, same, scripted_screen, write
 
-DESIGN = Planted(
-    genes=150, sources=8, cells=100, controls=400, targets=10, level=0, batches=2, guides=2, control_guides=4
-)
-FORMS = {"dense": dense, "csr": sparse.csr_matrix, "csc": sparse.csc_matrix}
-
-
-@pytest.fixture(scope="module")
-def screen():
-    whole = DESIGN.draw(0)[0]
-    return whole.take(np.random.default_rng(0).permutation(whole.shape[0]))
-
-
-@pytest.fixture(autouse=True)
-def as_if_large(monkeypatch):
-    """Leave even this screen in its file, and cut it into four tasks of several blocks."""
-    monkeypatch.setattr(inputs, "LOADED_VALUES", 0)
-    monkeypatch.setattr("gbp_dist.prediction.training_data.LOADED_VALUES", 0)
-    monkeypatch.setattr("gbp_dist.methods.stacked.histogram.MOST_VALUES", 0)
-    monkeypatch.setattr(sums, "_LEAST_TASK_VALUES", 300 * 150)
-    monkeypatch.setattr(sums, "_SAMPLES_A_GROUP", 1)
-    monkeypatch.setattr(stored_matrix, "BLOCK_VALUES", 7000)
-
-
-def write(screen, path, form="csr", packed=False):
-    obs = pd.DataFrame({"perturbation": screen.perturbations} | screen.annotations, screen.samples)
-    data = anndata.AnnData(FORMS[form](screen.values), obs, pd.DataFrame(index=screen.genes))
-    if path.suffix == ".zarr":
-        data.write_zarr(path, chunks=(70, 150) if form == "dense" else None)
-    else:
-        data.write_h5ad(path, compression="gzip" if packed else None)
-    return path
-
-
-def same(labels, expected):
-    assert expected.n_positive and np.array_equal(labels.to_numpy(), expected.to_numpy())
-    assert np.array_equal(labels.sizes(statistic="se"), expected.sizes(statistic="se"), equal_nan=True)
+pytestmark = pytest.mark.usefixtures("as_if_large")
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
@@ -113,56 +74,9 @@ def test_a_value_changed_in_a_zarr_store_makes_it_another_to_resume(screen, tmp_
     assert values.identity() != before
 
 
-def test_columns_too_large_for_memory_are_turned_on_disk(screen, tmp_path, monkeypatch):
-    monkeypatch.setattr("gbp_dist.readers.limits.memory_allowance", lambda: 400_000)
-    read = gd.read_screen(write(screen, tmp_path / "a.h5ad", "csc"))
-    scratch = Path(read.values.read.folder)
-    assert len(read.values.read.widths) > 3
-    assert np.array_equal(dense(read.read(np.array([9, 2, 9]))), dense(screen.values[[9, 2, 9]]))
-    same(gd.label(read), gd.label(screen))
-    del read
-    gc.collect()
-    assert not scratch.exists()
-
-
 def test_every_engine_and_count_of_workers_gives_the_same_bits(screen, tmp_path, engine):
     logs = rescaled(screen, "log")
     same(gd.label(write(logs, tmp_path / "a.h5ad"), engine=engine, workers=2), gd.label(logs, workers=1))
-
-
-@dataclass(frozen=True, eq=False)
-class Scripted(StoredReader):
-    """Counts the samples that are read, and fails on cue at the third task."""
-
-    values: sparse.csr_array
-    folder: Path
-    failure: str = ""
-
-    def __call__(self, rows):
-        for _ in range(len(rows) // 150):
-            scripted.tally(self.folder, "150 samples")
-        return self.values[rows]
-
-    def scan(self, rows):
-        if rows[0] == 600 and (self.folder / "broken").exists():
-            (self.folder / "broken").unlink()
-            if self.failure == "die":
-                os._exit(1)
-            raise ZeroDivisionError
-        yield self(rows)
-
-    def identity(self):
-        return "the same"
-
-
-def scripted_screen(screen, folder, failure=""):
-    if failure:
-        (folder / "broken").touch()
-    return replace(screen, values=LazyRows(Scripted(screen.values, folder, failure), np.arange(1200), 150))
-
-
-def passes(folder):
-    return scripted.calls(folder, "150 samples") / 8
 
 
 def test_one_pass_serves_a_prediction(screen, tmp_path):

@@ -67,7 +67,7 @@ def made_splits(
 ) -> Splits:
     from gbp_dist.readers import read_names
 
-    screen, labels = inputs.open()
+    screen, labels = inputs.open(session, keep_in)
     abouts = [method.about for method in methods if method.about.screen != "no"]
     if screen is not None and not all(about.responses for about in abouts):
         screen = in_memory(screen)
@@ -115,7 +115,9 @@ def made_splits(
     return Splits(enumerate(splitter), None, screen is not None, plan, facts)
 
 
-def given_splits(splits: Any, screen: Any, repeats: int | None, options: dict[str, Any]) -> Splits:
+def given_splits(
+    splits: Any, screen: Any, repeats: int | None, options: dict[str, Any], session: Session
+) -> Splits:
     """The first ``repeats`` (by default all) of a folder from ``split``, or of a list of ``Split``.
 
     ``screen`` serves a folder that only lists its samples.
@@ -129,7 +131,7 @@ def given_splits(splits: Any, screen: Any, repeats: int | None, options: dict[st
         raise InputError(
             "These splits only list their samples. Give the SCREEN too, read as it was for them."
         )
-    whole = Inputs.of(screen, None, options).open()[0] if listed else None
+    whole = Inputs.of(screen, None, options).open(session)[0] if listed else None
     if screen is not None and not listed:
         console.note("The screen is that of --splits; the other that was given is not used.")
     if is_path(splits):

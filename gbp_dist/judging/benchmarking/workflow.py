@@ -29,7 +29,7 @@ from gbp_dist.prediction.knowing import Wanted
 from gbp_dist.reports.verdicts import terminal_table
 from gbp_dist.screening.inputs import Inputs
 from gbp_dist.screening.options import SplitOptions
-from gbp_dist.store.measuring import delete_sums
+from gbp_dist.store.measuring import delete_progress
 from gbp_dist.version import build
 
 if TYPE_CHECKING:
@@ -247,7 +247,7 @@ def benchmark(
                 keep_in,
             )
         else:
-            source = given_splits(splits, screen, repeats, options)
+            source = given_splits(splits, screen, repeats, options, session)
             if labels is not None:
                 console.note("The labels are those of --splits; the others that were given are not used.")
             chosen = chosen or entrants(default_methods(source.has_screen), tuning, time_limit)
@@ -281,7 +281,7 @@ def benchmark(
         made = Benchmark(runs, findings, None if folder.files is None else folder.files.path)
         if folder.files is not None:
             _write(made, folder.files)
-            delete_sums(Folder.at(folder.files.path))
+            delete_progress(Folder.at(folder.files.path))
         if made.failed:
             console.note(f"Failed on at least one split: {', '.join(made.failed)}.")
     return made

@@ -2,26 +2,12 @@
 
 import gc
 import io
-import shutil
-import tempfile
 import threading
-import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-
-from gbp_dist.data.blocks import row_slices
-from gbp_dist.data.names import Index
-from gbp_dist.data.screen import LazyRows, Matrix, StoredReader
-from gbp_dist.errors import InputError, UnreadableError, size
-from gbp_dist.readers import limits
-
-_SCAN_VALUES = 1 << 21
 
 
 class InOrder:
@@ -122,79 +108,3 @@ def remote_bytes(system: Any, place: str, length: int) -> Iterator[_RemoteBytes]
         with _opening:
             if _open_files.pop() and not _open_files:
                 gc.enable()
-
-
-class _Owner:
-    """The scratch folder goes with it. A worker's copy owns nothing."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Strips(StoredReader):
-    """A matrix on this machine's scratch disk, as strips of some genes, each stored by rows."""
-
-    folder: str
-    widths: tuple[int, ...]
-    shape: tuple[int, int]
-    n_bytes: int
-    owner: _Owner
-
-    def _part(self, name: str, kind: type, start: int, end: int) -> np.ndarray:
-        try:
-            return np.fromfile(Path(self.folder, name), kind, end - start, offset=4 * start)
-        except OSError as error:
-            raise UnreadableError(
-                f"Cannot read the screen's scratch copy in {self.folder}: {error}."
-            ) from None
-
-    def _between(self, start: int, end: int) -> sparse.csr_array:
-        strips = []
-        for i, width in enumerate(self.widths):
-            pointers = self._part(f"{i}.indptr", np.int32, start, end + 1)
-            span = int(pointers[0]), int(pointers[-1])
-            parts = self._part(f"{i}.data", np.float32, *span), self._part(f"{i}.indices", np.int32, *span)
-            strips.append(sparse.csr_array((*parts, pointers - pointers[0]), (end - start, width)))
-        return sparse.hstack(strips, format="csr")
-
-    def scan(self, rows: Index) -> Iterator[Matrix]:
-        for run in row_slices(self.shape[0], self.n_bytes // 8 // self.shape[0], _SCAN_VALUES):
-            if len(own := rows[slice(*np.searchsorted(rows, (run.start, run.stop)))]):
-                block = self._between(own[0], own[-1] + 1)
-                yield block if block.shape[0] == len(own) else block[own - own[0]]
-
-    def __call__(self, rows: Index) -> Matrix:
-        ascending, order = np.unique(rows, return_inverse=True)
-        empty = sparse.csr_array((0, self.shape[1]), dtype=np.float32)
-        return sparse.vstack([empty, *self.scan(ascending)], format="csr")[order]
-
-    def identity(self) -> None:
-        return None
-
-
-def _grouped(blocks: Iterable[sparse.csr_array], most: int) -> Iterator[list[sparse.csr_array]]:
-    group, held = [], 0
-    for block in blocks:
-        group.append(block)
-        if (held := held + block.nnz) >= most:
-            yield group
-            group, held = [], 0
-    yield from [group] if group else []
-
-
-def transposed_on_disk(by_gene: Iterable[sparse.csr_array], shape: tuple[int, int], n_bytes: int) -> LazyRows:
-    """A matrix that is stored by columns and too large to turn in memory. It is read once."""
-    if n_bytes > (free := shutil.disk_usage(tempfile.gettempdir()).free):
-        raise InputError(
-            f"The screen is stored by columns, and turning it needs {size(n_bytes)} in "
-            f"{tempfile.gettempdir()}, which has {size(free)}. Set TMPDIR, or save it with X = X.tocsr()."
-        )
-    folder, widths = tempfile.mkdtemp(prefix="gbp-dist-"), list[int]()
-    owner = _Owner()
-    weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
-    for group in _grouped(by_gene, min(limits.memory_allowance() // 64, 1 << 25)):
-        strip = sparse.vstack(group, format="csr").T.tocsr()
-        for name, kind in (("indptr", np.int32), ("indices", np.int32), ("data", np.float32)):
-            getattr(strip, name).astype(kind, copy=False).tofile(Path(folder, f"{len(widths)}.{name}"))
-        widths.append(strip.shape[1])
-    return LazyRows(
-        _Strips(folder, tuple(widths), shape, n_bytes, owner), np.arange(shape[0]), shape[1], n_bytes
-    )

@@ -1,6 +1,5 @@
 """Read one screen or several from any supported source, and say what was understood."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -17,11 +16,13 @@ from gbp_dist.measuring.scales import with_scale
 from gbp_dist.measuring.shares import stored
 from gbp_dist.readers import limits
 from gbp_dist.readers.mixups import refuse_other_kind
+from gbp_dist.readers.screens.copies import Holding
 from gbp_dist.readers.screens.guides import Choices
 from gbp_dist.readers.screens.interpreting import interpreted, open_raw
 from gbp_dist.readers.screens.joining import joined
 from gbp_dist.readers.screens.raw import Layout
 from gbp_dist.readers.screens.selecting import selected, with_design
+from gbp_dist.readers.screens.strips import by_rows
 
 _FOR_A_SCREEN = ("where", "only_samples", "scale", "batch", "unit", "ratios", "normalize", "pseudobulk")
 """The options that apply to a screen that is already read."""
@@ -43,7 +44,9 @@ def read_screen(source: Any, *, quiet: bool = False, **options: Any) -> Screen:
         return open_screen(source, Reading.of(options))
 
 
-def _one(source: Any, reading: Reading, controls_optional: bool, met: set[str] | None) -> Screen:
+def _one(
+    source: Any, reading: Reading, controls_optional: bool, met: set[str] | None, holding: Holding
+) -> Screen:
     refuse_other_kind(source, "a screen")
     if isinstance(source, Screen):
         unused = [keyword for keyword in reading.given if keyword not in _FOR_A_SCREEN]
@@ -72,23 +75,23 @@ def _one(source: Any, reading: Reading, controls_optional: bool, met: set[str] |
         annotation_columns=reading.columns,
         prefer_counts=reading.scale in (None, "counts") and not reading.ratios,
     )
-    raw = open_raw(source, layout, each)
+    stored = open_raw(source, layout, each)
+    raw = replace(stored, load=lambda rows: by_rows(stored.load(rows), holding))
     screen = interpreted(raw, replace(choices, met=met), reading.ratios or controls_optional)
     return replace(screen, ratios=reading.ratios or raw.ratios, **raw.settled)
 
 
 def open_screen(
-    source: Any, reading: Reading, controls_optional: bool = False, most_loaded: float = math.inf
+    source: Any, reading: Reading, controls_optional: bool = False, holding: Holding | None = None
 ) -> Screen:
-    """With ``controls_optional``, a screen that has none is taken for ratios.
-
-    The values of a file stay in it if they number over ``most_loaded``, or would crowd the memory.
-    """
+    """With ``controls_optional``, a screen that has none is taken for ratios."""
+    holding = holding or Holding()
+    holding = replace(holding, glance=False) if reading.pseudobulk else holding
     sources = list(source) if isinstance(source, list | tuple) else [source]
     if not sources:
         raise InputError("The list of screens is empty. Give at least one.")
     met: set[str] | None = set() if len(sources) > 1 else None
-    parts = [_one(source, reading, controls_optional or len(sources) > 1, met) for source in sources]
+    parts = [_one(source, reading, controls_optional or len(sources) > 1, met, holding) for source in sources]
     if met is not None and (absent := {*reading.control, *dict(reading.rename), *reading.drop} - met):
         raise InputError(
             f"None of the screens has the perturbation {examples(sorted(absent))}. Check --control, --rename "
@@ -107,7 +110,7 @@ def open_screen(
                 "--control, or give --ratios if the values are log2 ratios to a reference."
             )
     if is_new:
-        screen = _held(screen, most_loaded)
+        screen = _held(screen, holding.most_loaded)
     if reading.normalize:
         screen = transforms.normalize(screen)
     if is_new or reading.scale or reading.normalize or reading.pseudobulk:

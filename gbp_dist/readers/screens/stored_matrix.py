@@ -8,7 +8,6 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from fsspec.implementations.local import LocalFileSystem
 from scipy import sparse
 
 from gbp_dist.data.names import Index
@@ -17,12 +16,14 @@ from gbp_dist.errors import InputError
 from gbp_dist.outputs import is_url
 from gbp_dist.readers import limits
 from gbp_dist.readers.files import File, reading
-from gbp_dist.readers.screens.chunks import InOrder, remote_bytes, transposed_on_disk
+from gbp_dist.readers.screens.chunks import InOrder, remote_bytes
 
 BLOCK_VALUES = 1 << 21
 _GAP_VALUES = 1 << 13
 """Rows that are fewer values apart than this cost less in one read than in two."""
 _N_PROBES, _PROBE_VALUES = 8, 1024
+TURNING_COPIES = 4
+"""Of the values, in memory, to turn them from columns to rows."""
 
 
 @contextmanager
@@ -88,16 +89,21 @@ def _dense_blocks(node: Any, rows: Index) -> Iterator[np.ndarray]:
             )
 
 
+def pointers_of(node: Any, first: int, last: int) -> np.ndarray:
+    pointers, n_stored = node["indptr"][first:last].astype(np.int64), node["data"].shape[0]
+    whole = pointers[-1] == n_stored if last == node["indptr"].shape[0] else pointers[-1] <= n_stored
+    if pointers[0] < 0 or (first == 0 and pointers[0]) or (np.diff(pointers) < 0).any() or not whole:
+        raise ValueError("its sparse matrix has damaged row pointers")
+    return np.asarray(pointers)
+
+
 def _sparse_blocks(node: Any, rows: Index, width: int) -> Iterator[sparse.csr_array]:
     """Those rows of a compressed matrix. They are checked, since SciPy and the kernels trust its indices."""
     if not len(rows):
         return
     data, indices = (InOrder(node[part], filled=True) for part in ("data", "indices"))
-    first, last = int(rows[0]), int(rows[-1]) + 2
-    pointers, n_stored = node["indptr"][first:last].astype(np.int64), node["data"].shape[0]
-    whole = pointers[-1] == n_stored if last == node["indptr"].shape[0] else pointers[-1] <= n_stored
-    if pointers[0] < 0 or (first == 0 and pointers[0]) or (np.diff(pointers) < 0).any() or not whole:
-        raise ValueError("its sparse matrix has damaged row pointers")
+    first = int(rows[0])
+    pointers = pointers_of(node, first, int(rows[-1]) + 2)
     rows = rows - first
     for run in _runs(pointers[rows], pointers[rows + 1]):
         chosen = rows[run]
@@ -126,6 +132,7 @@ def _blocks(node: Any, rows: Index) -> Iterator[Matrix]:
 
 def _gathered(blocks: Iterator[sparse.csr_array], shape: tuple[int, int], room: int) -> sparse.csr_array:
     """The blocks as one matrix, of at most ``room`` values. Pages that stay unused take no memory."""
+    room = min(room, 2 * shape[0] * shape[1])
     kind = np.int32 if room < 1 << 31 else np.int64
     data, indices, pointers, end = np.empty(room, np.float32), np.empty(room, kind), [np.zeros(1, kind)], 0
     for block in blocks:
@@ -137,21 +144,29 @@ def _gathered(blocks: Iterator[sparse.csr_array], shape: tuple[int, int], room: 
     return matrix
 
 
+def turned(node: Any, rows: Index, genes: Index) -> sparse.csr_array:
+    """Those ascending rows and genes of a matrix that is stored by columns."""
+    n_rows, pointers = shape_of(node)[0], pointers_of(node, int(genes[0]), int(genes[-1]) + 2)
+    by_gene = (
+        block if len(rows) == n_rows else block[:, rows] for block in _sparse_blocks(node, genes, n_rows)
+    )
+    return _gathered(by_gene, (len(genes), len(rows)), int(pointers[-1] - pointers[0])).T.tocsr()
+
+
 def _rows(node: Any, rows: Index) -> Matrix:
     ascending, order = np.unique(rows, return_inverse=True)
-    n_rows, width = shape_of(node)
+    width = shape_of(node)[1]
     values: Matrix
     if encoding(node) == "dense":
         values, end = np.empty((len(ascending), width), np.float32), 0
         for block in _dense_blocks(node, ascending):
             values[end : (end := end + len(block))] = block
     elif encoding(node) == "csr":
-        room = min(node["data"].shape[0], 2 * len(ascending) * width)
-        values = _gathered(_sparse_blocks(node, ascending, width), (len(ascending), width), room)
+        values = _gathered(
+            _sparse_blocks(node, ascending, width), (len(ascending), width), node["data"].shape[0]
+        )
     else:
-        by_gene = _sparse_blocks(node, np.arange(width), n_rows)
-        values = _gathered(by_gene, (width, n_rows), node["data"].shape[0]).T.tocsr()
-        values = values if len(ascending) == n_rows else values[ascending]
+        values = turned(node, ascending, np.arange(width))
     return values if np.array_equal(ascending, rows) else values[order]
 
 
@@ -192,18 +207,18 @@ class StoredRows(StoredReader):
     """Of the matrix that the samples and genes were read with."""
 
     @contextmanager
-    def _node(self) -> Iterator[Any]:
+    def node(self) -> Iterator[Any]:
         with open_group(self.file) as root:
             if self.fingerprint and self.fingerprint != _fingerprint_at(self.file, self.key, self._stamp()):
                 raise changed(self.file.origin)
             yield root[self.key]
 
     def __call__(self, rows: Index) -> Matrix:
-        with self._node() as node:
+        with self.node() as node:
             return _rows(node, rows)
 
     def scan(self, rows: Index) -> Iterator[Matrix]:
-        with self._node() as node:
+        with self.node() as node:
             yield from _blocks(node, rows)
 
     def identity(self) -> str | None:
@@ -211,6 +226,8 @@ class StoredRows(StoredReader):
 
     def _stamp(self, every_chunk: bool = False) -> str:
         """Zarr 3 keeps its chunks in subfolders, so a new chunk changes nothing in a plain listing."""
+        from fsspec.implementations.local import LocalFileSystem
+
         # fsspec would take a local name that holds :: for a chain of URLs.
         system, place = (
             self.file.remote if is_url(self.file.location) else (LocalFileSystem(), self.file.location)
@@ -220,7 +237,7 @@ class StoredRows(StoredReader):
         return str((system.find if every_chunk else system.ls)(f"{place}/{self.key}", detail=True))
 
     def load(self, rows: Index) -> Matrix | LazyRows:
-        """Those rows, left in the file unless it is stored by columns."""
+        """Those rows, left in the file."""
         with open_group(self.file) as root:
             return self._opened(root[self.key], rows, 0)
 
@@ -232,16 +249,26 @@ class StoredRows(StoredReader):
     def _opened(self, node: Any, rows: Index, most_bytes: int) -> Matrix | LazyRows:
         form, (n_rows, width) = encoding(node), shape_of(node)
         n_bytes = 4 * n_rows * width if form == "dense" else 8 * node["data"].shape[0]
-        if form == "csc" and 4 * n_bytes > limits.memory_allowance():
-            return transposed_on_disk(
-                _sparse_blocks(node, np.arange(width), n_rows), (n_rows, width), n_bytes
-            )[rows]
-        if form == "csc" or n_bytes * len(rows) // n_rows <= most_bytes:
+        if n_bytes * len(rows) // n_rows * (TURNING_COPIES if form == "csc" else 1) <= most_bytes:
             return _rows(node, rows)
         digest = None  # What a pipe held cannot change.
         if self.file.content is None:
             digest = _fingerprint(node) if most_bytes else _fingerprint_at(self.file, self.key, self._stamp())
-        return LazyRows(replace(self, fingerprint=digest), np.arange(n_rows), width, n_bytes)[rows]
+        stored = replace(self, fingerprint=digest)
+        return LazyRows(
+            ByColumns(stored, n_rows) if form == "csc" else stored, np.arange(n_rows), width, n_bytes
+        )[rows]
+
+
+@dataclass(frozen=True)
+class ByColumns:
+    """A matrix that is stored by columns, so that any read of samples takes a pass. See ``strips``."""
+
+    stored: StoredRows
+    n_rows: int
+
+    def __call__(self, rows: Index) -> Matrix:
+        return self.stored(rows)
 
 
 def changed(name: str) -> InputError:
