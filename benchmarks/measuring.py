@@ -7,34 +7,48 @@ The files go to ``GBP_DIST_SCRATCH``, where they are kept for the next run, or e
 import atexit
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
-from functools import cache
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
 
 import anndata
+import fsspec
+import h5py
 import psutil
+import zarr
 
 import gbp_dist as gd
 from benchmarks import harness
 from benchmarks.cells import write_cells
 from tests import hermetic
+from tests.cluster.seaweed import fetches, serving
 
 FULL, TENTH, SMALL = (2_000_000, 8000, 10_000), (200_000, 8000, 1000), (20_000, 2000, 40)
 
-_BARE_READ = """
-import sys, time, h5py, zarr
-start, path = time.perf_counter(), sys.argv[1]
-x = (zarr.open_group(path, mode="r") if path.endswith(".zarr") else h5py.File(path))["X"]
-for part in [x] if hasattr(x, "dtype") else [x["indptr"], x["indices"], x["data"]]:
-    rows = (part.chunks or (1,))[0]
-    rows *= max(1, (1 << 22) * part.shape[0] // part.size // rows)
-    for at in range(0, part.shape[0], rows):
-        part[at : at + rows]
-print(time.perf_counter() - start)
-"""
+LAYOUTS = ("csr.h5ad", "csr-gzip.h5ad", "csc.h5ad", "dense.h5ad", "dense-gzip.h5ad", "csr.zarr", "dense.zarr")
+
+
+def _bare_read(place: Path | str, **caching: object) -> None:
+    """Every value, in order, by the format's own library."""
+    with ExitStack() as stack:
+        if str(place).endswith(".zarr"):
+            x = zarr.open_group(place, mode="r")["X"]
+        else:
+            source = (
+                place
+                if isinstance(place, Path)
+                else stack.enter_context(fsspec.filesystem("s3").open(place, **caching))
+            )
+            x = stack.enter_context(h5py.File(source))["X"]
+        for part in [x] if hasattr(x, "dtype") else [x["indptr"], x["indices"], x["data"]]:
+            rows = (part.chunks or (1,))[0]
+            rows *= max(1, (1 << 22) * part.shape[0] // part.size // rows)
+            for at in range(0, part.shape[0], rows):
+                part[at : at + rows]
 
 
 @cache
@@ -60,37 +74,70 @@ def _bytes_read() -> int:
     return psutil.Process().io_counters().read_chars
 
 
+def _files(path: Path) -> list[Path]:
+    return [file for file in path.rglob("*") if file.is_file()] if path.is_dir() else [path]
+
+
 def _size(path: Path) -> int:
-    return sum(file.stat().st_size for file in path.rglob("*")) if path.is_dir() else path.stat().st_size
+    return sum(file.stat().st_size for file in _files(path))
+
+
+def _laid_out(small: bool) -> Iterator[tuple[str, Path]]:
+    plain = cells(SMALL if small else (60_000, 8000, 400))
+    for name in LAYOUTS:
+        if not (path := plain.with_name(f"{plain.stem}-{name}")).exists():
+            data = anndata.read_h5ad(plain)
+            data.X = data.X.toarray() if "dense" in name else data.X.tocsc() if "csc" in name else data.X
+            if "zarr" in name:
+                data.write_zarr(path)
+            else:
+                data.write_h5ad(path, compression="gzip" if "gzip" in name else None)
+        yield name, path
+
+
+def _from_disk(path: Path, work: Callable[[], object]) -> float:
+    """The seconds of ``work``, with ``path`` out of the page cache."""
+    os.sync()
+    for file in _files(path):
+        with file.open("rb") as opened:
+            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    return harness.seconds(work, 1, warm=False)
 
 
 def layouts(small: bool) -> None:
     """``label`` from each layout, beside a bare read of its values in order. Imports are not timed."""
-    plain = cells(SMALL if small else (60_000, 8000, 400))
-    for name in (
-        "csr.h5ad",
-        "csr-gzip.h5ad",
-        "csc.h5ad",
-        "dense.h5ad",
-        "dense-gzip.h5ad",
-        "csr.zarr",
-        "dense.zarr",
-    ):
-        if not (path := plain.with_name(f"{plain.stem}-{name}")).exists():
-            data = anndata.read_h5ad(plain)
-            data.X = data.X.toarray() if "dense" in name else data.X.tocsc() if "csc" in name else data.X
-            data.write_zarr(path) if "zarr" in name else data.write_h5ad(
-                path, compression="gzip" if "gzip" in name else None
+    for name, path in _laid_out(small):
+        works = partial(gd.label, path, quiet=True), partial(_bare_read, path)
+        ours, floor = map(harness.seconds, works)
+        harness.within(f"label {name}, cached", ours, "a bare read", floor, target=1.5)
+        if hasattr(os, "posix_fadvise"):
+            ours, floor = (min(_from_disk(path, work) for _ in range(3)) for work in works)
+            harness.within(f"label {name}, from disk", ours, "a bare read", floor, target=1.5)
+        before, _ = _bytes_read(), works[0]()
+        read = (_bytes_read() - before) / _size(path)
+        harness.under(f"label {name}, bytes read, of a scratch copy too", read, 1.3, "times the file")
+
+
+def s3(small: bool) -> None:
+    """The same from a server on loopback, which shares the cores. The bare read has its best cache."""
+    if not shutil.which("weed"):
+        print("SeaweedFS's `weed` is not on the path.")
+        return
+    with tempfile.TemporaryDirectory() as folder, serving(Path(folder)) as address:
+        os.environ["AWS_ENDPOINT_URL"] = address
+        store = fsspec.filesystem("s3")
+        for name, path in _laid_out(small):
+            store.put(str(path), url := f"s3://my-bucket/{name}", recursive=path.is_dir())
+            caches = [{"cache_type": "none"}, {"cache_type": "blockcache", "block_size": 1 << 22}]
+            floor = min(harness.seconds(partial(_bare_read, url, **cache), 2, False) for cache in caches)
+            ours = harness.seconds(label := partial(gd.label, url, quiet=True), 2)
+            harness.within(f"label {name} on S3", ours, "a bare read", floor, target=1.5)
+            with fetches() as fetched:
+                label()
+            harness.under(
+                f"label {name} on S3, bytes fetched", sum(fetched) / _size(path), 1.3, "times the file"
             )
-        floor = min(
-            float(subprocess.check_output([sys.executable, "-c", _BARE_READ, path])) for _ in range(2)
-        )
-        before = _bytes_read()
-        ours = harness.seconds(lambda path=path: gd.label(path, quiet=True), repeats=2, warm=False)
-        harness.within(f"label {name}", ours, "a bare read", floor, target=1.5)
-        harness.under(
-            f"label {name}, bytes read", (_bytes_read() - before) / 2 / _size(path), 1.3, "times the file"
-        )
+            store.rm(url, recursive=True)
 
 
 def full_size(small: bool) -> None:
@@ -100,12 +147,7 @@ def full_size(small: bool) -> None:
     shutil.rmtree(out)
     harness.under(f"predict {path.stem}", taken, 120, "s")
     harness.under("its peak memory", peak, 4, "GB")
-    harness.within(
-        "the same",
-        taken,
-        "a bare read",
-        float(subprocess.check_output([sys.executable, "-c", _BARE_READ, path])),
-    )
+    harness.within("the same", taken, "a bare read", harness.seconds(partial(_bare_read, path), 1, False))
 
 
 def repeats(small: bool) -> None:
@@ -121,23 +163,20 @@ def _cpu(processes: list[psutil.Process]) -> float:
 
 
 def _on_cluster(engine: str, workers: int, path: Path) -> tuple[float, float]:
-    """The seconds of a second ``predict`` on a running cluster, and the workers' share of its CPU time."""
+    """The least seconds of ``predict`` on a running cluster, and the workers' share of its CPU time."""
     from gbp_dist.engines import Computing
 
+    me, out = psutil.Process(), _scratch() / "cluster.zarr"
     with Computing.of(engine, workers=workers).open() as runner:
-        joined = getattr(runner.engine, "client", engine)
-        for _ in range(2):
-            me, out = psutil.Process(), _scratch() / "cluster.zarr"
-            children = me.children(recursive=True)
-            before, start = (_cpu([me]), _cpu(children)), time.perf_counter()
+        joined, runs = getattr(runner.engine, "client", engine), []
+        for _ in range(5):
+            before, start = (_cpu([me]), _cpu(me.children(recursive=True))), time.perf_counter()
             gd.predict(screen=path, out=out, engine=joined, workers=workers, quiet=True)
-            taken, own, theirs = (
-                time.perf_counter() - start,
-                _cpu([me]) - before[0],
-                _cpu(me.children(recursive=True)) - before[1],
-            )
+            taken = time.perf_counter() - start
+            own, theirs = _cpu([me]) - before[0], _cpu(me.children(recursive=True)) - before[1]
+            runs.append((taken, theirs / (own + theirs)))
             shutil.rmtree(out)
-    return taken, theirs / (own + theirs)
+    return min(runs)
 
 
 def engines(small: bool) -> None:
@@ -182,4 +221,4 @@ def memory(small: bool) -> None:
 
 if __name__ == "__main__":
     hermetic.isolate()
-    harness.main(layouts, full_size, repeats, engines, memory)
+    harness.main(layouts, s3, full_size, repeats, engines, memory)

@@ -67,7 +67,10 @@ class Effects:
         self, sources: Iterable[str], targets: Iterable[str], statistic: Statistic = "log2fc"
     ) -> NDArray[np.float32]:
         """A new array of one statistic for any pairs, by name. What is absent is NaN."""
-        rows, columns = positions(sources, self.sources), positions(targets, self.targets)
+        rows = positions(sources, self.sources)
+        columns = (
+            np.arange(len(self.targets)) if targets is self.targets else positions(targets, self.targets)
+        )
         if statistic not in self.statistics or not self.statistics[statistic].size:
             return np.full((len(rows), len(columns)), np.nan, np.float32)
         values = _part(self.statistics[statistic], rows, columns)

@@ -32,7 +32,16 @@ def as_names(names: Iterable[object]) -> Names:
         names = [names]
     if id(names) in _CHECKED:
         return cast(Names, names)
-    array = frozen(np.array([str(name) for name in names], dtype=object))
+    return _checked(np.array([str(name) for name in names], dtype=object))
+
+
+def names_at(names: Names, index: Index) -> Names:
+    """``as_names(names[index])``, without a look at each."""
+    return _checked(as_names(names)[index])
+
+
+def _checked(names: np.ndarray) -> Names:
+    array = frozen(names)
     _CHECKED.add(id(array))
     weakref.finalize(array, _CHECKED.discard, id(array))
     return array

@@ -12,7 +12,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from gbp_dist.data.blocks import row_slices
-from gbp_dist.data.names import Index, Names, among, as_names, frozen, positions, union, unique_names
+from gbp_dist.data.names import (
+    Index,
+    Names,
+    among,
+    as_names,
+    frozen,
+    names_at,
+    positions,
+    union,
+    unique_names,
+)
 from gbp_dist.data.responses import Responses
 from gbp_dist.data.scale import Scale
 from gbp_dist.errors import InputError, counted, examples, nearest
@@ -299,8 +309,8 @@ class Screen:
         return replace(
             self,
             values=self.values[rows],
-            perturbations=self.perturbations[rows],
-            samples=self.samples[rows],
+            perturbations=names_at(self.perturbations, rows),
+            samples=names_at(self.samples, rows),
             annotations=_at(self.annotations, rows),
             responses=None,
         )

@@ -90,10 +90,15 @@ class DaskEngine:
         )
 
 
-def _without_trimming() -> AbstractContextManager[Any]:
-    """Dask has its workers give each freed array back to the system, which makes NumPy half as fast."""
-    settings = {name: value for name, value in dask.config.get(_ENVIRON).items() if "MALLOC" not in name}
-    return dask.config.set({_ENVIRON: settings})
+def _private_settings() -> AbstractContextManager[Any]:
+    """For workers of our own.
+
+    Dask has workers give each freed array back to the system, which makes NumPy half as fast. Its profiler
+    and its watch on the event loop wake every 10 and 20 ms, on cores that the workers need.
+    """
+    environ = {name: value for name, value in dask.config.get(_ENVIRON).items() if "MALLOC" not in name}
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
+    return dask.config.set({_ENVIRON: environ, **quiet})
 
 
 @contextmanager
@@ -104,7 +109,7 @@ def connect(address: str | Client | None, workers: int, memory: int) -> Iterator
         return
     with ExitStack() as stack:
         if address is None:
-            stack.enter_context(_without_trimming())
+            stack.enter_context(_private_settings())
         cluster = address or stack.enter_context(
             LocalCluster(
                 n_workers=workers,

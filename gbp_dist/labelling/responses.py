@@ -5,6 +5,7 @@ import hashlib
 import numpy as np
 from scipy import sparse
 
+from gbp_dist.data.blocks import row_slices
 from gbp_dist.data.names import Index, Names, positions
 from gbp_dist.data.responses import Responses
 from gbp_dist.data.screen import Matrix, Screen
@@ -14,11 +15,12 @@ from gbp_dist.measuring.measured import Measured, Totals
 from gbp_dist.measuring.scales import with_scale
 from gbp_dist.measuring.shares import log_shares, usual_total
 from gbp_dist.measuring.sums import Pass, Sums, serially
+from gbp_dist.resources import thread_map
 
 _ROUNDING = 1e-12
 _MANY_REPLICATES = 10
 _QUARTILES_IN_SDS = 2 * 0.6745
-_BLOCK = 256
+_BLOCK, _BLOCK_PAIRS = 256, 1 << 18
 
 
 def _control_totals(measured: Measured, controls: Index) -> Totals:
@@ -96,9 +98,12 @@ def responses(measured: Measured, sources: Names, controls: Index, workers: int 
             noise = np.clip(
                 (high - low) / _QUARTILES_IN_SDS, spread / 3, spread if design.batch_columns else None
             )
-    for start in range(0, len(shifts), _BLOCK):
-        block = shifts[start : start + _BLOCK, order]
-        shifts[start : start + _BLOCK] = np.where(np.isinf(block), np.nan, block)
+
+    def put_in_order(rows: slice) -> None:
+        shifts[rows] = shifts[rows].take(order, 1)
+        np.copyto(shifts[rows], np.nan, where=np.isinf(shifts[rows]))
+
+    list(thread_map(put_in_order, row_slices(len(shifts), len(order), _BLOCK_PAIRS), workers))
     baseline[np.isinf(baseline)] = np.nan
     logs = sparse.csr_array(logs)[:, order]
     seen = np.isin(design.owner, places)

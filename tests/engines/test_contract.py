@@ -1,5 +1,6 @@
 """One suite for all engines."""
 
+import operator
 import threading
 import time
 
@@ -130,3 +131,11 @@ def test_a_class_that_workers_cannot_import_is_reported_as_that(engine):
         pytest.raises(gd.RunError, match=r"failed on .*no_such_module"),
     ):
         list(opened.map("stage", scripted.pick, Unimportable(), [0]))
+
+
+def test_shared_inputs_outlive_every_dask_worker(dask_client):
+    with Computing.of(dask_client).open() as runner:
+        outputs = runner.map("adding", operator.add, np.arange(100_000), range(4), most=1)
+        first = next(outputs)
+        dask_client.restart_workers(list(dask_client.scheduler_info()["workers"]), timeout=300)
+        assert [output[-1] for output in (first, *outputs)] == [99_999, 100_000, 100_001, 100_002]

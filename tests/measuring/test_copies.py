@@ -209,3 +209,12 @@ def test_a_copy_that_has_lost_a_piece_is_refused(screen, tmp_path, monkeypatch, 
         spoil(next(scratch.glob("*/*/0-*")))
         with pytest.raises(gd.InputError, match="scratch copy"):
             gd.label(read)
+
+
+def test_a_method_reads_the_copy_while_it_replaces_another_result(screen, tmp_path, never_loaded):
+    path, out = write(screen, tmp_path / "a.h5ad", "csc"), tmp_path / "out"
+    gd.predict(screen=path, method="oip", out=out)
+    result = gd.predict(screen=path, method="pearson", out=out, overwrite=True)
+    assert np.array_equal(
+        result.to_numpy(), gd.predict(screen=screen, method="pearson").to_numpy(), equal_nan=True
+    )

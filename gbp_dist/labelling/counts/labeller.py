@@ -161,11 +161,17 @@ class Changes(NamedTuple):
             others = np.arange(len(genes)) != own[rows, None]
             others &= hidden is None or ~hidden[rows]
             with np.errstate(all="ignore"):
-                comparison = model.compare(model.members[rows], others)
-                y, factors[rows] = comparison.totals.y, comparison.factors
-                log2[rows] = log2_changes(y, comparison.expected.mean * factors[rows, None])
-                if errors is not None:
-                    errors[rows] = log2_errors(y, model.adjusted(comparison), model.dispersion.df)
+                if errors is None:
+                    y, mean, factors[rows] = model.means(model.members[rows], others)
+                else:
+                    comparison = model.compare(model.members[rows], others)
+                    y, factors[rows], expected = (
+                        comparison.totals.y,
+                        comparison.factors,
+                        model.adjusted(comparison),
+                    )
+                    mean, errors[rows] = expected.mean, log2_errors(y, expected, model.dispersion.df)
+                log2[rows] = log2_changes(y, mean)
 
         list(thread_map(fill, _blocks(*log2.shape), workers))
         return cls(log2, errors, factors)

@@ -37,6 +37,11 @@ def _rates(controls: Totals) -> Floats:
     return controls.y / np.where(depths > 0, depths, 1)
 
 
+def _times(weights: Floats, table: np.ndarray) -> Floats:
+    product = np.multiply if len(table) == 1 else np.matmul  # BLAS is slow at an outer product.
+    return np.ascontiguousarray(product(weights.astype(table.dtype), table), float)
+
+
 def _with_sample_factors(measured: Measured, batches: sparse.csr_array, used: Index) -> GroupSums:
     """Where each sample is a group: each depth times the sample's own factor, as in DESeq2."""
     sums = measured.by_group
@@ -160,36 +165,48 @@ class CountModel:
             / np.bincount(sets[one], depths, members.shape[0]) ** 2
         )
 
-    def compare(self, members: sparse.csr_array, usable: Mask, among_controls: bool = False) -> Comparison:
-        """``usable`` are the pairs that may set a factor.
-
-        Sets ``among_controls`` are held against the others.
-        """
-        totals, (rates, smoothed, squared) = self.totals(members), self._tables
+    def _expected(
+        self, members: sparse.csr_array, totals: Totals, genes: Index | slice, among_controls: bool = False
+    ) -> tuple[Expectation, Floats]:
+        """For those genes, with the ``squares`` of a ``Comparison``."""
+        rates, smoothed, squared = (table[:, genes] for table in self._tables)
         ratio, depths = totals.s / self._depths, totals.s.sum(1)
-
-        def times(weights: Floats, table: np.ndarray) -> Floats:
-            product = np.multiply if len(table) == 1 else np.matmul  # BLAS is slow at an outer product.
-            return product(weights.astype(table.dtype), table).astype(float, copy=False)
-
-        squares = times(totals.s2, squared)
+        squares = _times(totals.s2, squared)
         expected = Expectation(
-            times(totals.s, rates),
-            times(totals.s * ratio, smoothed),
+            _times(totals.s, rates),
+            _times(totals.s * ratio, smoothed),
             np.empty_like(squares),
-            times(ratio**2 * self.controls.s2.sum(1), squared),
+            _times(ratio**2 * self.controls.s2.sum(1), squared),
         )
         share = among_controls * (totals.s * ratio).sum(1) / depths
         reference = np.maximum(self._reference_share(totals.s) - share**2, 0) / (1 - share) ** 2
         own = self._own_share(members) if self.between_units.any() else np.zeros(len(depths))
         sets = Sets(0.5 * depths / self.controls.s.sum(), share, own, reference)
-        expect(expected, squares, totals.y, sets, self.dispersion.values, self.between_units)
-        genes = self._factor_genes
-        some = Expectation(*(part.take(genes, 1) for part in expected))
-        factors = composition.factors(
-            totals.y.take(genes, 1), some.mean, some.own + some.reference_variance, usable.take(genes, 1)
-        )
-        return Comparison(totals, expected, squares, factors)
+        y = np.ascontiguousarray(totals.y[:, genes])
+        expect(expected, squares, y, sets, self.dispersion.values[genes], self.between_units[genes])
+        return expected, squares
+
+    def _factors(self, y: Floats, some: Expectation, usable: Mask) -> Floats:
+        """``some`` is of the factor's genes alone."""
+        genes, variance = self._factor_genes, some.own + some.reference_variance
+        return composition.factors(y.take(genes, 1), some.mean, variance, usable.take(genes, 1))
+
+    def compare(self, members: sparse.csr_array, usable: Mask, among_controls: bool = False) -> Comparison:
+        """``usable`` are the pairs that may set a factor.
+
+        Sets ``among_controls`` are held against the others.
+        """
+        totals = self.totals(members)
+        expected, squares = self._expected(members, totals, slice(None), among_controls)
+        some = Expectation(*(part.take(self._factor_genes, 1) for part in expected))
+        return Comparison(totals, expected, squares, self._factors(totals.y, some, usable))
+
+    def means(self, members: sparse.csr_array, usable: Mask) -> tuple[Floats, Floats, Floats]:
+        """The counts, those expected and the factors, for less than ``compare`` costs."""
+        totals = self.totals(members)
+        factors = self._factors(totals.y, self._expected(members, totals, self._factor_genes)[0], usable)
+        mean = _times(totals.s, self._tables[0])
+        return totals.y, np.multiply(mean, factors[:, None], out=mean), factors
 
     def adjusted(self, comparison: Comparison) -> Expectation:
         """After the factors and each set's own scatter. It takes the place of ``comparison.expected``."""
