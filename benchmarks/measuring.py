@@ -25,14 +25,15 @@ import gbp_dist as gd
 from benchmarks import harness
 from benchmarks.cells import write_cells
 from tests import hermetic
-from tests.cluster.seaweed import fetches, serving
+from tests.cluster.processes import addresses, free_ports, started, until
+from tests.cluster.seaweed import fetches
 
 FULL, TENTH, SMALL = (2_000_000, 8000, 10_000), (200_000, 8000, 1000), (20_000, 2000, 40)
 
 LAYOUTS = ("csr.h5ad", "csr-gzip.h5ad", "csc.h5ad", "dense.h5ad", "dense-gzip.h5ad", "csr.zarr", "dense.zarr")
 
 
-def _bare_read(place: Path | str, **caching: object) -> None:
+def _bare_read(place: Path | str, block_size: int = 0) -> None:
     """Every value, in order, by the format's own library."""
     with ExitStack() as stack:
         if str(place).endswith(".zarr"):
@@ -41,7 +42,9 @@ def _bare_read(place: Path | str, **caching: object) -> None:
             source = (
                 place
                 if isinstance(place, Path)
-                else stack.enter_context(fsspec.filesystem("s3").open(place, **caching))
+                else stack.enter_context(
+                    fsspec.filesystem("s3").open(place, cache_type="blockcache", block_size=block_size)
+                )
             )
             x = stack.enter_context(h5py.File(source))["X"]
         for part in [x] if hasattr(x, "dtype") else [x["indptr"], x["indices"], x["data"]]:
@@ -119,25 +122,28 @@ def layouts(small: bool) -> None:
 
 
 def s3(small: bool) -> None:
-    """The same from a server on loopback, which shares the cores. The bare read has its best cache."""
-    if not shutil.which("weed"):
-        print("SeaweedFS's `weed` is not on the path.")
+    """The same from a server on loopback, which shares the cores. The bare read has its best block size.
+
+    The server is rclone's, since SeaweedFS unpacks megabytes for each request.
+    """
+    if not shutil.which("rclone"):
+        print("`rclone` is not on the path.")
         return
-    with tempfile.TemporaryDirectory() as folder, serving(Path(folder)) as address:
-        os.environ["AWS_ENDPOINT_URL"] = address
-        store = fsspec.filesystem("s3")
-        for name, path in _laid_out(small):
-            store.put(str(path), url := f"s3://my-bucket/{name}", recursive=path.is_dir())
-            caches = [{"cache_type": "none"}, {"cache_type": "blockcache", "block_size": 1 << 22}]
-            floor = min(harness.seconds(partial(_bare_read, url, **cache), 2, False) for cache in caches)
+    files, address = list(_laid_out(small)), f"127.0.0.1:{free_ports(1)[0]}"
+    keys = "{AWS_ACCESS_KEY_ID},{AWS_SECRET_ACCESS_KEY}".format_map(os.environ)
+    flags = "--quiet", "--read-only", "--etag-hash=", "--addr", address, "--auth-key", keys
+    with started("rclone", "serve", "s3", *flags, f":combine,upstreams='my-bucket={_scratch()}':") as server:
+        until(lambda: addresses(server))
+        os.environ["AWS_ENDPOINT_URL"] = f"http://{address}"
+        for name, path in files:
+            url = f"s3://my-bucket/{path.name}"
+            floor = min(harness.seconds(partial(_bare_read, url, 1 << bits), 2, False) for bits in (22, 24))
             ours = harness.seconds(label := partial(gd.label, url, quiet=True), 2)
             harness.within(f"label {name} on S3", ours, "a bare read", floor, target=1.5)
             with fetches() as fetched:
                 label()
-            harness.under(
-                f"label {name} on S3, bytes fetched", sum(fetched) / _size(path), 1.3, "times the file"
-            )
-            store.rm(url, recursive=True)
+            what = f"label {name} on S3, bytes fetched in {len(fetched)} requests"
+            harness.under(what, sum(fetched) / _size(path), 1.3, "times the file")
 
 
 def full_size(small: bool) -> None:

@@ -1,4 +1,4 @@
-"""An S3 server for the tests and benchmarks."""
+"""An S3 server for the tests, and a count of what is fetched."""
 
 import json
 import os

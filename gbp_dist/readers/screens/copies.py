@@ -26,7 +26,7 @@ from gbp_dist.resources import memory_budget, thread_map, worker_count
 
 TASK_BYTES_A_VALUE = 32
 """Twice what a piece takes as it is read and put in order, which leaves half the memory to the driver."""
-_LEAST_VALUES, _MOST_VALUES, _FEWEST_PIECES = 1 << 21, 1 << 25, 16
+_LEAST_VALUES, _MOST_VALUES, _FEWEST_PIECES = 1 << 23, 1 << 25, 16
 _MARKER = "pieces"
 _DENSE = -1
 

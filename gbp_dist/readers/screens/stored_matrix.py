@@ -16,7 +16,8 @@ from gbp_dist.errors import InputError
 from gbp_dist.outputs import is_url
 from gbp_dist.readers import limits
 from gbp_dist.readers.files import File, reading
-from gbp_dist.readers.screens.chunks import InOrder, remote_bytes
+from gbp_dist.readers.screens.chunks import InOrder
+from gbp_dist.readers.screens.remote import remote_bytes
 
 BLOCK_VALUES = 1 << 21
 _GAP_VALUES = 1 << 13
