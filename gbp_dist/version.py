@@ -5,7 +5,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 
 @cache
