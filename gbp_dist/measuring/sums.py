@@ -3,6 +3,7 @@
 The runs depend on the screen alone and are merged in order, so every engine gives the same bits.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -20,7 +21,7 @@ BLOCK_BYTES = 80_000_000
 _PRECISE_UP_TO = 1 << 21
 _SAMPLES_A_GROUP = 12
 """In a task, so that merging its sums costs little beside reading its samples."""
-_LEAST_TASK_VALUES = 1 << 27
+_LEAST_TASK_VALUES, _ALWAYS_WORTH = 1 << 27, 16
 _NO_COLUMNS = frozen(np.empty(0, np.int32))
 
 Arrays = dict[str, np.ndarray]
@@ -60,6 +61,8 @@ class Pass:
         """A power of two of them, which suits most counts of workers."""
         (n_samples, n_genes), n_groups = self.values.shape, self.shape[0]
         most = max(n_samples // max(_SAMPLES_A_GROUP * n_groups, _LEAST_TASK_VALUES // n_genes, 1), 1)
+        # Sums are merged one at a time, so past this more tasks would lengthen the pass on any cluster.
+        most = min(most, max(math.isqrt(2 * n_samples // max(n_groups, 1)), _ALWAYS_WORTH))
         edges = np.linspace(0, n_samples, (1 << (most.bit_length() - 1)) + 1).astype(int).tolist()
         return list(pairwise(edges))
 

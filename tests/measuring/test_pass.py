@@ -176,3 +176,10 @@ def test_a_file_that_is_replaced_between_two_reads_is_refused(screen, tmp_path, 
     shutil.move(write(screen.take(np.arange(1200)[::-1]), tmp_path / "b.h5ad"), tmp_path / "a.h5ad")
     with pytest.raises(gd.InputError, match="changed"):
         gd.label(read)
+
+
+@pytest.mark.parametrize(("cells", "tasks"), [(20_000, 1), (2_000_000, 16), (20_000_000, 32)])
+def test_the_tasks_grow_with_the_root_of_the_cells_since_each_ones_sums_are_merged(monkeypatch, cells, tasks):
+    monkeypatch.undo()
+    groups = np.arange(10_000)[:, None]
+    assert len(sums.Pass(LazyRows(None, range(cells), 8000), None, None, groups, None).runs) == tasks

@@ -3,85 +3,33 @@
 import math
 import os
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
 from inspect import signature
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gbp_dist import console
 from gbp_dist.data.fingerprint import fingerprint
 from gbp_dist.engines import Computing
 from gbp_dist.engines.session import Session
-from gbp_dist.errors import InputError, examples, option_flag, refuse_unknown, refuse_unused
+from gbp_dist.errors import InputError, option_flag, refuse_unknown, refuse_unused
 from gbp_dist.folder import Folder
-from gbp_dist.graph.transitivity import transitivity
 from gbp_dist.judging.benchmarking.folder import RunFolder
 from gbp_dist.judging.benchmarking.knowing import with_knowledge
 from gbp_dist.judging.benchmarking.methods import default_methods, entrants, refuse_repeated, with_score_order
+from gbp_dist.judging.benchmarking.outcome import Benchmark, findings_of, write_report
 from gbp_dist.judging.benchmarking.outside import OutsideTools
 from gbp_dist.judging.benchmarking.runs import Contest
-from gbp_dist.judging.benchmarking.splits import REPEATS, SPLIT_OPTIONS, described, given_splits, made_splits
+from gbp_dist.judging.benchmarking.splits import REPEATS, SPLIT_OPTIONS, given_splits, made_splits
 from gbp_dist.judging.benchmarking.tools import NAMING, Tool, expression_tools, scoring_tools
-from gbp_dist.metrics.comparison import BASELINE, BY_SOURCE, Findings, Run, standings
-from gbp_dist.metrics.evaluation import Cuts, left_out_text
-from gbp_dist.outputs import Location, OutputFolder, is_path, path_of, without_secrets, write_text
+from gbp_dist.metrics.evaluation import Cuts
+from gbp_dist.outputs import Location, OutputFolder, is_path, path_of, without_secrets
 from gbp_dist.prediction.knowing import Wanted
-from gbp_dist.reports.verdicts import terminal_table
 from gbp_dist.screening.inputs import Inputs
 from gbp_dist.screening.options import SplitOptions
 from gbp_dist.store.measuring import delete_progress
 from gbp_dist.version import build
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 METHOD_OPTIONS = ("q", "draws", "sampler", "bins", "components")
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Benchmark:
-    """What ``benchmark`` gives. Printing it shows the verdicts."""
-
-    runs: list[Run]
-    findings: Findings
-    path: Path | None
-
-    @property
-    def results(self) -> "pd.DataFrame":
-        """A row for each method and repeat."""
-        import pandas as pd
-
-        counts = ("n_pairs", "n_positive", "n_sources", "n_unlisted")
-        return pd.DataFrame([run.row() for run in self.runs]).astype(dict.fromkeys(counts, "Int64"))
-
-    @property
-    def summary(self) -> "pd.DataFrame":
-        """A row for each method, best first: its means, and its verdicts with their intervals."""
-        import pandas as pd
-
-        return pd.DataFrame([standing.row() for standing in self.findings.standings])
-
-    @property
-    def by_source(self) -> "pd.DataFrame":
-        """A row for each method and test source: its means over the splits that tested it."""
-        import pandas as pd
-
-        rows = []
-        for standing in self.findings.standings:
-            own = {metric: standing.by_source(metric) for metric in BY_SOURCE}
-            rows += [
-                [standing.method, source, *(own[metric].get(source, math.nan) for metric in BY_SOURCE)]
-                for source in sorted(own["n_positive"])
-            ]
-        return pd.DataFrame(rows, columns=["method", "source", *BY_SOURCE])
-
-    @property
-    def failed(self) -> list[str]:
-        """The methods that failed on at least one split."""
-        return [standing.method for standing in self.findings.standings if standing.status == "failed"]
-
-    def __repr__(self) -> str:
-        return terminal_table(self.findings.standings)
+_FILE_OPTIONS = ("background", "test_sources", "panel", "samples", "guides", "only_samples")
 
 
 def _python_call(arguments: dict[str, Any]) -> str:
@@ -120,52 +68,18 @@ def _tools(
     return scoring_tools(scores, reading) + expression_tools(expression, naming, has_screen)
 
 
-def _findings(contest: Contest, runs: list[Run], facts: dict[str, list[str]], command: str) -> Findings:
-    """The verdicts of a finished contest, with a note on whatever limits those on other tools."""
-    outside = contest.outside
-    assert contest.first is not None
-    facts = facts | {"A yes": list(filter(None, [contest.first.train.rule]))} | outside.facts
-    for side, labels in (("training", contest.first.train), ("test", contest.first.test)):
-        if labels.provenance is not None:
-            found = labels.provenance.findings(labels.off_diagonal().n_positive, len(labels.observed))
-            facts[f"The first {side} labels"] = list(found)
-    if outside.known.labels is not None:
-        facts["Known to other tools"] = described(outside.known.labels)
-    elif outside.known:
-        facts["Known to other tools"] = [f"The perturbations {examples(outside.known.sources)}."]
-    facts["Test pairs left out"] = [f"Over all splits: {left_out_text(contest.left_out)}."]
-    if outside.names and contest.left_out["seen"] + contest.left_out["known"]:
-        console.note(
-            "Every method is judged without the test pairs that a tool may have seen: "
-            f"{left_out_text(contest.left_out)}. A file for each {{repeat}} keeps them."
-        )
-    if unscored := contest.left_out["unscored"]:
-        judged = sum(run.metrics.get("n_pairs", 0) for run in runs if run.method == BASELINE)
-        console.note(
-            f"--subset left out {unscored:,} test pairs that have no score, so every method is judged on "
-            f"{judged / (judged + unscored):.1%} of them."
-        )
-    train = contest.first.train.off_diagonal()
-    first, notes = replace(contest.first, train=train), transitivity(train).notes
-    findings = Findings(standings(runs), contest.cuts, facts, first, notes, command, contest.seed)
-    for standing in findings.standings:
-        if standing.method in outside.names:
-            console.note(*(f"{standing.method}: {note}" for note in standing.notes))
-    return findings
+def _plan(settings: dict[str, Any], outside: OutsideTools) -> dict[str, str]:
+    """What, besides the splits, must be as it was for a benchmark to resume."""
+    known = {"known": outside.known.labels or sorted(outside.known.sources) or None}
+    settings = dict.fromkeys(METHOD_OPTIONS) | settings | known
+    plan = {option_flag(option): fingerprint(value) for option, value in settings.items()}
+    return plan | outside.digests() | {"the version of gbp-dist": build()}
 
 
-def _write(benchmark: Benchmark, folder: OutputFolder) -> None:
-    from gbp_dist.reports.pages import benchmark_page
-    from gbp_dist.writers import write_table
-
-    write_table(benchmark.results, folder.path_for("results.csv"))
-    write_table(benchmark.summary, folder.path_for("summary.csv"))
-    write_table(benchmark.by_source, folder.path_for("by_source.csv"))
-    page = benchmark_page(benchmark.findings)
-    files = {f"figures/{name}.svg": svg for name, svg in page.figures.items()} | {"report.html": page.html}
-    for name, text in files.items():
-        write_text(folder.path_for(name), text)
-    console.note(f"The report is {folder.path / 'report.html'}")
+def _paths(screen: Any, others: list[Any], options: dict[str, Any]) -> list[str | None]:
+    """The inputs that the output must not overlap."""
+    screens = screen if isinstance(screen, list | tuple) else [screen]
+    return list(map(path_of, (*screens, *others, *map(options.get, _FILE_OPTIONS))))
 
 
 def benchmark(
@@ -224,12 +138,7 @@ def benchmark(
         if methods is not None or tools:
             effects = score_order == "effect" or any(tool.option == "--expression" for tool in tools)
             chosen = entrants(methods or [], tuning, time_limit, effects)
-        screens = screen if isinstance(screen, list | tuple) else [screen]
-        files = (
-            options.get(name)
-            for name in ("background", "test_sources", "panel", "samples", "guides", "only_samples")
-        )
-        paths = list(map(path_of, (*screens, labels, splits, known, *files)))
+        paths = _paths(screen, [labels, splits, known], options)
         keep_in = (
             None if out is None else Folder.at(OutputFolder(out, "benchmark", paths, overwrite=True).path)
         )
@@ -262,25 +171,18 @@ def benchmark(
 
         folder = RunFolder(out, [*paths, *map(path_of, wanted.inputs), *outside.paths], overwrite)
         if out is not None:
-            settings: dict[str, Any] = {
-                "seed": seed,
-                "k": k,
-                "max_fpr": max_fpr,
-                "known": outside.known.labels or sorted(outside.known.sources) or None,
-            }
-            settings |= {"knowledge": gathered.digests} | dict.fromkeys(METHOD_OPTIONS) | tuning
-            plan = {option_flag(option): fingerprint(value) for option, value in settings.items()}
-            folder.compare(source.plan() | plan | outside.digests() | {"the version of gbp-dist": build()})
+            settings = {"seed": seed, "k": k, "max_fpr": max_fpr, "knowledge": gathered.digests} | tuning
+            folder.compare(source.plan() | _plan(settings, outside))
         by_name = {entrant.method.name: entrant for entrant in chosen}
         contest = Contest(by_name, outside, cuts, seed, gathered.knowledge, session, folder)
         runs = contest.run(source.numbered, held)
         if knowing and contest.first is not None:
             wanted.suggest(contest.first.train)
 
-        findings = _findings(contest, runs, source.facts, command)
+        findings = findings_of(contest, runs, source.facts, command)
         made = Benchmark(runs, findings, None if folder.files is None else folder.files.path)
         if folder.files is not None:
-            _write(made, folder.files)
+            write_report(made, folder.files)
             delete_progress(Folder.at(folder.files.path))
         if made.failed:
             console.note(f"Failed on at least one split: {', '.join(made.failed)}.")
