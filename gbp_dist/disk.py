@@ -4,7 +4,9 @@ import errno
 import fcntl
 import os
 import re
+import shutil
 import socket
+import tempfile
 import time
 import uuid
 import zlib
@@ -46,6 +48,16 @@ def remove_abandoned(folder: Path) -> None:
                 ended = match[1] == _host() and match[2] and _has_ended(int(match[2]))
                 if ended or time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
                     path.unlink()
+
+
+def temporary_folder() -> str:
+    """A new folder in ``TMPDIR``. Those that killed processes of this host have left there are deleted."""
+    prefix = f"gbp-dist-copy-{_host()}-"
+    for folder in Path(tempfile.gettempdir()).glob(f"{prefix}*"):
+        process = folder.name.removeprefix(prefix).partition("-")[0]
+        if process.isdecimal() and _has_ended(int(process)):
+            shutil.rmtree(folder, ignore_errors=True)
+    return tempfile.mkdtemp(prefix=f"{prefix}{os.getpid()}-")
 
 
 def sync(path: Path) -> None:

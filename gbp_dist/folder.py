@@ -206,12 +206,18 @@ class Folder:
             with suppress(RunError):  # The folder may be read-only by now.
                 self.delete([key for key in self.sizes() if disk.is_scratch(os.path.basename(key))])
 
+    def _nearest(self) -> Path:
+        """The local folder, or the nearest above it that exists."""
+        path = Path(self.location)
+        return next(one for one in (path, *path.parents) if os.path.exists(one))
+
     def free(self) -> float:
         """The bytes that the disk has left. An object store has no end."""
-        if not self.is_local:
-            return math.inf
-        path = Path(self.location)
-        return shutil.disk_usage(next(p for p in (path, *path.parents) if p.exists())).free
+        return shutil.disk_usage(self._nearest()).free if self.is_local else math.inf
+
+    def may_write(self) -> bool:
+        """An object store tells only when it is tried."""
+        return not self.is_local or os.access(self._nearest(), os.R_OK | os.W_OK | os.X_OK)
 
     def check_room(self, needed: int, *replaced: str) -> None:
         """Refuse ``needed`` bytes that a local disk cannot hold, given that they replace those subfolders."""

@@ -81,7 +81,8 @@ def memory_budget(memory: int | str | None = None) -> int:
         caps = [cap for cap in caps if cap != resource.RLIM_INFINITY] + _granted_bytes()
         return min([psutil.virtual_memory().total, *caps, *(int(limit) for (limit,) in limits)])
     match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", str(memory).strip().lower())
-    if not match or float(match[1]) == 0:
+    lacks_unit = isinstance(memory, str) and memory.strip().isdecimal() and int(memory) < 100_000
+    if not match or float(match[1]) == 0 or lacks_unit:
         raise InputError(f"--memory is {memory!r}; give a size such as 8GB or 500MiB.")
     return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
 

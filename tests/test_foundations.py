@@ -5,6 +5,7 @@ import pytest
 
 import gbp_dist as gd
 from gbp_dist import resources
+from gbp_dist.errors import InputError
 from gbp_dist.outputs import without_secrets
 
 
@@ -27,6 +28,11 @@ def test_secrets_are_cut_from_urls(text, expected):
 )
 def test_sizes(text, expected):
     assert resources.memory_budget(text) == expected
+
+
+def test_a_size_that_lacks_its_unit_is_refused():
+    with pytest.raises(InputError, match="such as 8GB"):
+        resources.memory_budget("300")
 
 
 @pytest.mark.parametrize(

@@ -168,6 +168,13 @@ class Wanted:
     def inputs(self) -> tuple[Any, ...]:
         return *self.knowledge, *self.reference, *self.gene_features
 
+    def check_paths(self) -> None:
+        """Refuse a mistyped local path before a screen is measured."""
+        if self.options:
+            from gbp_dist.readers.knowledge.read import check_paths
+
+            check_paths(self.knowledge, self.reference + self.gene_features)
+
     def suggest(self, labels: Labels) -> None:
         """Say what to add, if nothing is known of genes whose names look real."""
         if self.knowledge or self.gene_features:

@@ -90,6 +90,7 @@ def predict(
             refuse_overlap(out, [*inputs.paths, *map(path_of, (sources, background, *wanted.inputs))])
             resuming.earlier_job(folder, overwrite)
         names, extra = (None if given is None else read_names(given) for given in (sources, background))
+        wanted.check_paths()
         data = TrainingData.of(inputs, chosen, extra, session, folder, dry_run)
         if dry_run and data.is_large:
             return data.estimate(names, out is not None)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from gbp_dist.errors import InputError, examples
 from gbp_dist.folder import Folder
-from gbp_dist.outputs import Location
+from gbp_dist.outputs import MEASURING, Location
 from gbp_dist.resources import thread_map
 from gbp_dist.store.nodes import DamageError
 from gbp_dist.store.result import ResultStore, has_lost_its_root, root_attributes
@@ -49,6 +49,11 @@ def open_store(path: Location) -> tuple[ResultStore, str]:
     attributes = root_attributes(folder)
     if attributes is None and has_lost_its_root(folder):
         raise InputError(f"{folder} was damaged in a crash. Repeat the run's own command with --overwrite.")
+    if attributes is None and folder.entries() == [] and folder.sizes(MEASURING):
+        raise InputError(
+            f"{folder} holds a run that has not finished measuring its screen. If it has stopped, repeat its "
+            "command to resume it."
+        )
     if attributes is None:
         found = "does not exist, or is empty" if folder.entries() == [] else "is not a gbp-dist result"
         raise InputError(f"{folder} {found}. Give the --out of `gbp-dist predict`.")

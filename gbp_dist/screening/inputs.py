@@ -57,9 +57,9 @@ class Inputs:
         return list(map(path_of, (*screens, self.labels, self.labelling.panel, *self.reading.files)))
 
     def open(
-        self, session: Session, keep_in: Folder | None = None, glance: bool = False
+        self, session: Session, keep_in: Folder | None = None, **manner: bool
     ) -> tuple[Screen | None, Labels | None]:
-        """``keep_in`` and ``glance`` are those of ``RunHolding``."""
+        """``keep_in`` and ``manner`` are fields of ``RunHolding``."""
         from gbp_dist.readers import read_labels
         from gbp_dist.readers.screens.read import open_screen
         from gbp_dist.screening.holding import RunHolding
@@ -68,7 +68,7 @@ class Inputs:
         if self.screen is not None:
             # The rule fold-change needs no controls, and takes a screen without them for ratios.
             optional = self.labelling.rule == FoldChange.name
-            holding = RunHolding(LOADED_VALUES, glance, session=session, keep_in=keep_in)
+            holding = RunHolding(LOADED_VALUES, session=session, keep_in=keep_in, **manner)
             screen = with_scale(open_screen(self.screen, self.reading, optional, holding))
         return screen, None if self.labels is None else read_labels(self.labels, self.threshold)
 

@@ -42,7 +42,7 @@ class PassEstimate:
 
     def __str__(self) -> str:
         tasks = f" in {counted(self.tasks, 'task')} of {size(self.task_memory)}" * bool(self.tasks)
-        copy = f", with {size(self.copied)} of scratch files" * bool(self.copied)
+        copy = f", with a copy of {size(self.copied)} by source" * bool(self.copied)
         return f"measure {size(self.read)} of values{tasks}{copy}, about {self.seconds:,.1f} s"
 
 
@@ -79,9 +79,9 @@ class Measuring:
         each = job.sum_bytes + min(BLOCK_BYTES, 4 * self.screen.n_bytes)
         if (needed := self.held_bytes + each - job.sum_bytes * (len(job.runs) == 1)) > computing.memory:
             raise TooLargeError(
-                f"Measuring needs {size(needed)}, for the sums of {job.shape[0]:,} groups x {job.shape[1]:,} "
-                f"genes, but the budget is {size(computing.memory)}. Raise --memory, or select samples with "
-                "--where."
+                f"Measuring needs {size(needed)}, for a block of the file, the samples' names and the sums "
+                f"of {job.shape[0]:,} groups x {job.shape[1]:,} genes, but the budget is "
+                f"{size(computing.memory)}. Raise --memory, or select samples with --where."
             )
         seconds = self.screen.n_bytes / _BYTES_PER_SECOND / min(computing.workers, len(job.runs))
         return PassEstimate(self.screen.n_bytes, len(job.runs), each, seconds)

@@ -243,11 +243,15 @@ class Splitter:
         return replace(made, train=train, test=test, recipe=self.recipe)
 
 
-def _made(inputs: Inputs, options: SplitOptions, computing: Computing, quiet: bool) -> Iterator[Split | None]:
+def _made(
+    inputs: Inputs, options: SplitOptions, computing: Computing, quiet: bool, handed_over: bool = True
+) -> Iterator[Split | None]:
     """None once the inputs are checked, and then each split. The caller's code runs with its own settings."""
     with closing(Session(computing)) as session:
         with console.quietly(quiet), budgeted(computing.memory):
-            splitter = Splitter.of(*inputs.open(session), inputs.labelling, options, session)
+            splitter = Splitter.of(
+                *inputs.open(session, handed_over=handed_over), inputs.labelling, options, session
+            )
         yield None
         for number in range(splitter.options.repeats):
             with console.quietly(quiet), budgeted(computing.memory):
@@ -277,9 +281,10 @@ def write_splits(
     labels: Any = None,
     list_samples: bool = False,
     quiet: bool = False,
+    handed_over: bool = False,
     **options: Any,
 ) -> Iterator[Split]:
-    """``iter_splits``, writing each split to ``out/<repeat>/`` before it is yielded."""
+    """``iter_splits``, writing each split to ``out/<repeat>/`` before it is yielded. See ``Holding``."""
     inputs, splitting, computing = _settled(screen, labels, options)
     paths = [*inputs.paths, path_of(splitting.background), path_of(splitting.test_sources)]
     folder = OutputFolder(out, "split", paths, overwrite)
@@ -287,7 +292,7 @@ def write_splits(
         refuse_unused(["list_samples"], "no SCREEN was given")
     with folder.writing():
         drawn = Drawn(folder.path)
-        for repeat, made in enumerate(filter(None, _made(inputs, splitting, computing, quiet))):
+        for repeat, made in enumerate(filter(None, _made(inputs, splitting, computing, quiet, handed_over))):
             if repeat == 0:  # Only a finished split shows that the inputs are sound.
                 folder.clear()
             drawn.record(made, folder, str(repeat))
@@ -323,5 +328,5 @@ def split(
         refuse_unused(["list_samples"] * list_samples, "nothing is written without out")
         made = list(iter_splits(screen, labels, **options))
     else:
-        made = list(write_splits(out, overwrite, screen, labels, list_samples, **options))
+        made = list(write_splits(out, overwrite, screen, labels, list_samples, handed_over=True, **options))
     return made[0] if repeats is None else made

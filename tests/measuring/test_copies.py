@@ -2,10 +2,15 @@
 
 import gc
 import os
+import pickle
+import subprocess
+import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+import anndata
+import h5py
 import numpy as np
 import pytest
 
@@ -159,9 +164,9 @@ def test_a_dry_run_makes_no_copy(screen, tmp_path, never_loaded, scratch, capsys
     path, out = write(screen, tmp_path / "a.h5ad", "csc"), tmp_path / "out"
     plan = gd.predict(screen=path, out=out, dry_run=True)
     assert (plan.measuring.tasks, plan.measuring.copied) == (4, 0)
-    assert "a run first turns it" in capsys.readouterr().err
+    assert "a run first copies it" in capsys.readouterr().err
     lazy, reads = counted(screen)
-    assert "720 kB of scratch files" in str(gd.predict(screen=lazy, method="oip", out=out, dry_run=True))
+    assert "a copy of 720 kB" in str(gd.predict(screen=lazy, method="oip", out=out, dry_run=True))
     assert not (reads or out.exists() or list(scratch.iterdir()))
 
 
@@ -178,6 +183,9 @@ def test_a_stopped_copy_resumes_with_its_whole_pieces(screen, tmp_path, monkeypa
         file.write(b"x")
     os.truncate(first[2], 100)
     made_here.clear()
+    if job is gd.predict:
+        with pytest.raises(gd.InputError, match="not finished measuring"):
+            gd.open_result(tmp_path / "out")
     resumed = job(**options)
     assert [path.name for path in first if str(path.relative_to(tmp_path / "out")) in made_here] == [
         path.name for path in first[1:3]
@@ -191,10 +199,10 @@ def test_a_stopped_copy_resumes_with_its_whole_pieces(screen, tmp_path, monkeypa
 
 
 def test_a_refused_job_leaves_no_copy(screen, tmp_path, made_here):
-    path, out = write(screen, tmp_path / "a.h5ad", "csc"), tmp_path / "out"
+    path, out = write(screen, tmp_path / "a.h5ad", "csc"), tmp_path / "runs" / "out"
     with pytest.raises(gd.InputError, match="no --rule"):
         gd.predict(screen=path, out=out, rule="ranksun")
-    assert made_here and not out.exists()
+    assert made_here and not out.parent.exists()
     gd.predict(screen=path, method="oip", out=out)
     before = sorted(out.rglob("*"))
     with pytest.raises(gd.InputError, match="another run's result"):
@@ -218,3 +226,80 @@ def test_a_method_reads_the_copy_while_it_replaces_another_result(screen, tmp_pa
     assert np.array_equal(
         result.to_numpy(), gd.predict(screen=screen, method="pearson").to_numpy(), equal_nan=True
     )
+
+
+def test_a_run_that_is_refused_for_another_leaves_it_the_copy(screen, tmp_path):
+    with Folder.at(out := tmp_path / "out").locked(), pytest.raises(gd.InputError, match="Another run"):
+        gd.predict(screen=write(screen, tmp_path / "a.h5ad", "csc"), method="oip", out=out)
+    assert list((out / MEASURING).rglob("0-*"))
+
+
+@pytest.mark.parametrize("lacking", [("free", lambda folder: 1_200_000), ("may_write", lambda folder: False)])
+def test_an_output_with_no_room_for_both_or_no_access_gets_no_copy(
+    screen, tmp_path, monkeypatch, made_here, lacking
+):
+    (name, answer), out = lacking, tmp_path / "out"
+    usual = getattr(Folder, name)
+    monkeypatch.setattr(
+        Folder, name, lambda folder: (answer if folder.location == str(out) else usual)(folder)
+    )
+    gd.predict(screen=write(screen, tmp_path / "a.h5ad", "csc"), method="oip", out=out)
+    assert made_here and not any(MEASURING in key for key in made_here)
+
+
+def test_a_split_in_python_outlives_the_run(screen, tmp_path):
+    stored = pickle.dumps(gd.split(write(screen, tmp_path / "a.h5ad", "csc")))
+    gc.collect()
+    assert np.array_equal(dense(pickle.loads(stored).screen.read()), dense(gd.split(screen).screen.read()))
+
+
+def test_columns_that_hold_an_entry_for_each_count_are_summed(screen, tmp_path):
+    often = replace(screen, values=3 * dense(screen.values))
+    matrix = FORMS["csc"](often.values)
+    times = matrix.data.astype(int)
+    parts = {
+        "data": np.ones(times.sum(), np.float32),
+        "indices": np.repeat(matrix.indices, times),
+        "indptr": np.append(0, np.cumsum(times))[matrix.indptr],
+    }
+    assert times.sum() > 2 * often.values.size
+    with h5py.File(path := write(often, tmp_path / "a.h5ad", "csc"), "a") as file:
+        for name, part in parts.items():
+            del file["X"][name]
+            file["X"][name] = part
+    same(gd.label(path), gd.label(often))
+
+
+def test_backed_columns_are_turned_from_their_open_file(screen, tmp_path, monkeypatch, made_here):
+    monkeypatch.setattr("gbp_dist.readers.limits.memory_allowance", lambda: 400_000)
+    backed = anndata.read_h5ad(path := write(screen, tmp_path / "a.h5ad", "csc"), backed="r")
+    path.rename(tmp_path / "b.h5ad")
+    same(gd.label(backed), gd.label(screen))
+    assert made_here
+
+
+def test_a_killed_runs_copy_goes_when_the_next_is_made(scratch):
+    code = "from gbp_dist import disk; print(disk.temporary_folder())"
+    dead = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(scratch)})
+    assert os.path.exists(dead.strip())
+    shelves = copies.Shelf.temporary(), copies.Shelf.temporary()
+    assert set(map(str, scratch.iterdir())) == {shelf.folder.location for shelf in shelves}
+
+
+def test_a_copy_in_other_pieces_replaces_the_stopped_one(screen, tmp_path, monkeypatch):
+    path, out, kept = write(screen, tmp_path / "a.h5ad", "csc"), tmp_path / "out", []
+    monkeypatch.setattr(measuring, "sum_run", lambda *given: 1 / 0)
+    for pieces in (4, 8):
+        monkeypatch.setattr(copies, "_FEWEST_PIECES", pieces)
+        with pytest.raises(gd.RunError):
+            gd.predict(screen=path, out=out)
+        kept += out.rglob("0-*")
+    assert [path.exists() for path in kept] == [False, True]
+
+
+@pytest.mark.parametrize("job", [gd.predict, gd.benchmark])
+@pytest.mark.parametrize("option", ["knowledge", "reference", "gene_features"])
+def test_a_mistyped_path_is_refused_before_the_screen_is_read(screen, tmp_path, made_here, job, option):
+    with pytest.raises(gd.InputError, match=r"nope\.csv does not exist"):
+        job(screen=write(screen, tmp_path / "a.h5ad", "csc"), **{option: tmp_path / "nope.csv"})
+    assert not made_here

@@ -142,6 +142,8 @@ def benchmark(
         keep_in = (
             None if out is None else Folder.at(OutputFolder(out, "benchmark", paths, overwrite=True).path)
         )
+        wanted = Wanted.of(knowledge, reference, gene_features)
+        wanted.check_paths()
         if splits is None:
             chosen = chosen or entrants(default_methods(screen is not None), tuning, time_limit)
             # A named test set is one split. Repeats of it differ only in how the controls are divided.
@@ -164,7 +166,6 @@ def benchmark(
             chosen = with_score_order(chosen, score_order)
         outside = OutsideTools(tools, known, label_free, subset, source.users_repeats)
         refuse_repeated([entrant.method.name for entrant in chosen] + outside.names)
-        wanted = Wanted.of(knowledge, reference, gene_features)
         if not (knowing := any(entrant.method.about.knowledge for entrant in chosen)):
             refuse_unused(wanted.options, "none of the methods uses knowledge")
         source, gathered = with_knowledge(source, wanted, computing.workers)

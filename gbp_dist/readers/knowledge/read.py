@@ -11,7 +11,7 @@ from gbp_dist.console import quietly
 from gbp_dist.data.knowledge import GeneFacts
 from gbp_dist.data.synonyms import NameTable
 from gbp_dist.errors import InputError
-from gbp_dist.outputs import is_path, without_secrets
+from gbp_dist.outputs import is_path, is_url, local_path, without_secrets
 from gbp_dist.readers.files import File, reading
 from gbp_dist.readers.knowledge.compact import ENDING, read_compact
 from gbp_dist.readers.knowledge.downloading import TAXA, cached, taxon_of
@@ -75,6 +75,21 @@ def _files(source: Any) -> list[File]:
     word = isinstance(source, str) and source.replace(" ", "").isalpha()
     file = File.at(source, f" For an organism, give {', '.join(TAXA)} or an NCBI taxon id." if word else "")
     return _files_in(file) if file.format == "zarr" else [file]
+
+
+def check_paths(knowledge: Iterable[Any], others: Iterable[Any]) -> None:
+    """Refuse those that name no local file, nor in ``knowledge`` an organism. Nothing is read."""
+
+    def absent(sources: Iterable[Any]) -> list[Any]:
+        return [
+            one for one in filter(is_path, sources) if not is_url(one) and not os.path.exists(local_path(one))
+        ]
+
+    for source in absent(knowledge):
+        if taxon_of(source) is None:
+            _files(source)
+    for source in absent(others):
+        File.at(source)
 
 
 def _read_file(file: File) -> GeneFacts | NameTable:

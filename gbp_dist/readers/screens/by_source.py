@@ -58,7 +58,16 @@ def by_source(values: LazyRows, owners: Index, holding: Holding) -> LazyRows | N
     most = piece_values(n_bytes // 8)
     spans = [(run.start, run.stop) for run in row_slices(n_rows, n_bytes // 8 // n_rows, most)]
     identity = (file := values.identity()) and fingerprint(file, values.rows, owners)
-    job = Copying("sorting", _in_order, (values, owners), spans, n_bytes, TASK_BYTES_A_VALUE * most, identity)
+    job = Copying(
+        "sorting",
+        _in_order,
+        (values, owners),
+        spans,
+        values.n_genes,
+        n_bytes,
+        TASK_BYTES_A_VALUE * most,
+        identity,
+    )
     if (copy := holding.copy(job, spare=n_bytes)) is None:
         return None
     places = np.empty(n_rows, np.intp)

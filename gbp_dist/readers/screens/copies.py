@@ -17,9 +17,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from gbp_dist import disk
 from gbp_dist.console import note
 from gbp_dist.data.screen import Matrix
-from gbp_dist.errors import UnreadableError
+from gbp_dist.errors import RunError, UnreadableError
 from gbp_dist.folder import Folder
 from gbp_dist.readers import limits
 from gbp_dist.resources import memory_budget, thread_map, worker_count
@@ -58,6 +59,9 @@ class Stretch(NamedTuple):
 class _Owner:
     """A temporary folder goes with it. A worker's copy owns nothing."""
 
+    def __deepcopy__(self, memo: dict) -> "_Owner":
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class Shelf:
@@ -69,7 +73,7 @@ class Shelf:
 
     @classmethod
     def temporary(cls) -> "Shelf":
-        folder, owner = tempfile.mkdtemp(prefix="gbp-dist-"), _Owner()
+        folder, owner = disk.temporary_folder(), _Owner()
         weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
         return cls(Folder(folder, syncs=False), "copy", owner)
 
@@ -83,7 +87,8 @@ class Shelf:
 
     def found(self, key: str) -> Piece | None:
         """A whole piece that an earlier run left."""
-        if self.folder.read(self.marker) is None:
+        own = Folder(f"{self.folder.location}/{self.prefix}")
+        if not own.may_write() or self.folder.read(self.marker) is None:
             raise self._unreadable()
         stored = memoryview((self.owner is None and self.folder.read(key)) or b"")
         if len(stored) < 16 or zlib.crc32(stored[:-4]) != int.from_bytes(stored[-4:]):
@@ -106,7 +111,11 @@ class Shelf:
     def _words(self, groups: list[list[tuple[str, int, int]]]) -> list[np.ndarray]:
         """For each group of (key, start, end), those words end to end."""
         spans = [(key, 4 * start, 4 * end) for group in groups for key, start, end in group]
-        if (found := self.folder.read_spans(spans)) is None:
+        try:
+            found = self.folder.read_spans(spans)
+        except RunError as error:  # As for a worker that runs as another user.
+            raise UnreadableError(str(error)) from None
+        if found is None:
             raise self._unreadable()
         parts = iter(found)
         return [np.frombuffer(b"".join(islice(parts, len(group))), np.int32) for group in groups]
@@ -148,6 +157,7 @@ class Copying(NamedTuple):
     make: Callable[[Any, tuple[int, int]], Matrix]
     source: Any
     spans: list[tuple[int, int]]
+    n_genes: int
     n_bytes: int
     task_memory: int
     identity: str | None
@@ -167,11 +177,13 @@ class Holding:
     """Where a file's values are held. This kind makes its copies in ``TMPDIR``, on this machine's threads.
 
     Values stay out of memory if they number over ``most_loaded``. For a ``glance`` at such a file only a few
-    samples will be read, so no copy of it is made.
+    samples will be read, so no copy of it is made. Values that are ``handed_over`` to the user may outlive a
+    copy, so they are turned in memory where they fit.
     """
 
     most_loaded: float = math.inf
     glance: bool = False
+    handed_over: bool = False
 
     def shelf_for(self, job: Copying, spare: int) -> Shelf | None:
         has_room = job.n_bytes + spare <= Folder(tempfile.gettempdir()).free()

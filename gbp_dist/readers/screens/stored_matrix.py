@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from gbp_dist.data.names import Index
-from gbp_dist.data.screen import LazyRows, Matrix, StoredReader
+from gbp_dist.data.screen import LazyRows, Matrix, StoredReader, as_matrix
 from gbp_dist.errors import InputError
 from gbp_dist.outputs import is_url
 from gbp_dist.readers import limits
@@ -133,15 +133,15 @@ def _blocks(node: Any, rows: Index) -> Iterator[Matrix]:
 
 def _gathered(blocks: Iterator[sparse.csr_array], shape: tuple[int, int], room: int) -> sparse.csr_array:
     """The blocks as one matrix, of at most ``room`` values. Pages that stay unused take no memory."""
-    room = min(room, 2 * shape[0] * shape[1])
+    room = min(room, shape[0] * shape[1])
     kind = np.int32 if room < 1 << 31 else np.int64
     data, indices, pointers, end = np.empty(room, np.float32), np.empty(room, kind), [np.zeros(1, kind)], 0
-    for block in blocks:
+    for block in map(sparse.csr_array, map(as_matrix, blocks)):  # Entries that are stored twice become one.
         data[end : end + block.nnz], indices[end : end + block.nnz] = block.data, block.indices
         pointers.append(block.indptr[1:].astype(kind) + end)
         end += block.nnz
     matrix = sparse.csr_array((data[:end], indices[:end], np.concatenate(pointers)), shape)
-    matrix.sum_duplicates()
+    matrix.has_canonical_format = True
     return matrix
 
 
@@ -252,24 +252,41 @@ class StoredRows(StoredReader):
         n_bytes = 4 * n_rows * width if form == "dense" else 8 * node["data"].shape[0]
         if n_bytes * len(rows) // n_rows * (TURNING_COPIES if form == "csc" else 1) <= most_bytes:
             return _rows(node, rows)
+        if form == "csc" and most_bytes:
+            return LazyRows(ByColumns(self, n_rows, node), np.arange(n_rows), width, n_bytes)[rows]
         digest = None  # What a pipe held cannot change.
         if self.file.content is None:
             digest = _fingerprint(node) if most_bytes else _fingerprint_at(self.file, self.key, self._stamp())
         stored = replace(self, fingerprint=digest)
-        return LazyRows(
-            ByColumns(stored, n_rows) if form == "csc" else stored, np.arange(n_rows), width, n_bytes
-        )[rows]
+        read = ByColumns(stored, n_rows) if form == "csc" else stored
+        return LazyRows(read, np.arange(n_rows), width, n_bytes)[rows]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ByColumns:
-    """A matrix that is stored by columns, so that any read of samples takes a pass. See ``strips``."""
+    """A matrix that is stored by columns, so that any read of samples takes a pass. See ``strips``.
+
+    One that came ``opened`` is read so, since its path may lead elsewhere by now.
+    """
 
     stored: StoredRows
     n_rows: int
+    opened: Any = None
+
+    @contextmanager
+    def node(self) -> Iterator[Any]:
+        with (
+            reading(self.stored.file.name),
+            self.stored.node() if self.opened is None else nullcontext(self.opened) as node,
+        ):
+            yield node
 
     def __call__(self, rows: Index) -> Matrix:
-        return self.stored(rows)
+        with self.node() as node:
+            return _rows(node, rows)
+
+    def identity(self) -> str | None:
+        return self.stored.identity()
 
 
 def changed(name: str) -> InputError:

@@ -57,18 +57,20 @@ class Strips(StoredReader):
 
 
 def _strip(matrix: ByColumns, genes: tuple[int, int]) -> Matrix:
-    with matrix.stored.node() as node:
+    with matrix.node() as node:
         return turned(node, np.arange(matrix.n_rows), np.arange(*genes))
 
 
 def _turning(matrix: ByColumns, n_genes: int) -> Copying:
-    with matrix.stored.node() as node:
+    with matrix.node() as node:
         pointers = pointers_of(node, 0, n_genes + 1)
     n_stored = int(pointers[-1])
     edges = [0, *(np.flatnonzero(np.diff(pointers[:-1] // piece_values(n_stored))) + 1).tolist(), n_genes]
     n_bytes = 8 * n_stored + 4 * matrix.n_rows * (len(edges) - 1)
     each = TASK_BYTES_A_VALUE * (int(np.diff(pointers[edges]).max()) + matrix.n_rows)
-    return Copying("turning", _strip, matrix, list(pairwise(edges)), n_bytes, each, matrix.stored.identity())
+    return Copying(
+        "turning", _strip, matrix, list(pairwise(edges)), n_genes, n_bytes, each, matrix.identity()
+    )
 
 
 def by_rows(values: Matrix | LazyRows, holding: Holding) -> Matrix | LazyRows:
@@ -77,13 +79,16 @@ def by_rows(values: Matrix | LazyRows, holding: Holding) -> Matrix | LazyRows:
         return values
     fits = TURNING_COPIES * bytes_of(values) <= limits.memory_allowance()
     is_large = values.shape[0] * values.shape[1] > holding.most_loaded
-    if fits and not is_large:
+    if fits and (holding.handed_over or not is_large):
         return values.load()
     job = _turning(matrix, values.n_genes)
     if holding.glance and is_large:
-        note(f"The screen is stored by columns, so a run first turns it, on {size(job.n_bytes)} of disk.")
+        note(
+            f"The screen is stored by columns, so a run first copies it by rows: {size(job.n_bytes)} of disk."
+        )
         return values
-    if copy := holding.copy(job):
+    holding = holding if matrix.opened is None else Holding()  # An open file cannot be sent to a worker.
+    if copy := holding.copy(job, spare=job.n_bytes * fits):
         return replace(values, read=Strips(*copy, job.identity))
     if fits:
         return values.load()
