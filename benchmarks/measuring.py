@@ -1,7 +1,7 @@
 """The pass over a large screen: ``python -m benchmarks.measuring``.
 
 The files go to ``GBP_DIST_SCRATCH``, where they are kept for the next run, or else to a temporary folder.
-``full_size`` needs 15 GB there.
+``full_size`` needs 15 GB there, and ``ranks`` twice that in ``TMPDIR``.
 """
 
 import atexit
@@ -156,6 +156,18 @@ def full_size(small: bool) -> None:
     harness.within("the same", taken, "a bare read", harness.seconds(partial(_bare_read, path), 1, False))
 
 
+def ranks(small: bool) -> None:
+    """A rule that reads samples, on a file that is over the memory."""
+    path, out = cells(SMALL if small else FULL), _scratch() / "ranks.csv"
+    options = "--rule", "ranksum", "--memory", "8GB", "--out", out, "--overwrite", "--quiet"
+    taken, peak = harness.gbp_dist("label", path, *options)
+    out.unlink()
+    harness.within(
+        f"ranksum on {path.stem}", taken, "a bare read", harness.seconds(partial(_bare_read, path), 1)
+    )
+    harness.under("its peak memory", peak, 8, "GB")
+
+
 def repeats(small: bool) -> None:
     """Ten repeats of ``benchmark`` read the file once."""
     path, before, start = cells(SMALL if small else TENTH), _bytes_read(), time.perf_counter()
@@ -227,4 +239,4 @@ def memory(small: bool) -> None:
 
 if __name__ == "__main__":
     hermetic.isolate()
-    harness.main(layouts, s3, full_size, repeats, engines, memory)
+    harness.main(layouts, s3, full_size, ranks, repeats, engines, memory)
