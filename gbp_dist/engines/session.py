@@ -38,13 +38,6 @@ class Session(ExitStack):
     def runner(self) -> Runner:
         return self.enter_context(self.computing.open())
 
-    @cached_property
-    def threads(self) -> Runner:
-        """The ``local`` engine, whichever the run has."""
-        if self.computing.engine == "local":
-            return self.runner
-        return self.enter_context(replace(self.computing, engine="local", address=None).open())
-
     def reading(
         self,
         stage: str,
@@ -73,5 +66,7 @@ class Session(ExitStack):
                 else:
                     return
             note(f"Workers cannot read the screen or its copy, so {stage} is done here.")
-        with on(self.threads, task) as outputs:
+        # Threads of the stage's own, since an open engine keeps the caller's BLAS to one thread.
+        here = replace(self.computing, engine="local", address=None)
+        with here.open() as runner, on(runner, task) as outputs:
             yield from outputs

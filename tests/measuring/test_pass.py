@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import zarr
 from scipy import sparse
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import gbp_dist as gd
 from gbp_dist.data.screen import LazyRows, dense
@@ -183,3 +184,11 @@ def test_the_tasks_grow_with_the_root_of_the_cells_since_each_ones_sums_are_merg
     monkeypatch.undo()
     groups = np.arange(10_000)[:, None]
     assert len(sums.Pass(LazyRows(None, range(cells), 8000), None, None, groups, None).runs) == tasks
+
+
+@pytest.mark.parametrize("rule", ["counts", "ranksum"])
+def test_the_callers_blas_keeps_its_threads_between_splits(screen, tmp_path, rule):
+    with threadpool_limits(2):
+        before = threadpool_info()
+        for _ in gd.iter_splits(write(screen, tmp_path / "a.h5ad"), rule=rule, repeats=2):
+            assert all(library in threadpool_info() for library in before)
