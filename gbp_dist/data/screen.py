@@ -116,6 +116,11 @@ def bytes_of(values: Matrix | LazyRows) -> int:
     return values.nbytes if isinstance(values, np.ndarray) else 8 * values.nnz
 
 
+def read_rows(values: Matrix | LazyRows, rows: Index) -> Matrix:
+    """Those rows, in memory."""
+    return values[rows].load() if isinstance(values, LazyRows) else values[rows]
+
+
 def _view(matrix: Matrix, rows: slice) -> Matrix:
     """Consecutive rows, with no copy of their values."""
     if isinstance(matrix, np.ndarray):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gbp_dist.data.blocks import runs
 from gbp_dist.data.names import Index
 from gbp_dist.features.binning import BinnedScreen
 from gbp_dist.features.codes import DenseCodes, SparseCodes, bin_counts
@@ -27,9 +28,7 @@ def _moments(
     """Over the pairs of each ``sources[k]`` with ``targets_of(k)``."""
     cells = codes.bins**2
     sizes = np.array([len(targets_of(k)) for k in range(len(sources))])
-    batches = np.split(
-        np.arange(len(sources)), np.flatnonzero(np.diff(sizes.cumsum() * cells // _BATCH_CELLS)) + 1
-    )
+    batches = runs(sizes * cells, _BATCH_CELLS)
 
     def of_batch(batch: Index) -> Moments:
         parts = [codes.histograms(codes.rows(sources[k : k + 1])[0], targets_of(k))[:, :-1] for k in batch]

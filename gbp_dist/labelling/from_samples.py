@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gbp_dist.data.blocks import runs
 from gbp_dist.data.names import Index, Names
 from gbp_dist.data.screen import Screen
 from gbp_dist.labelling import units
@@ -13,7 +14,7 @@ from gbp_dist.labelling.base import Batched, Floats, Mask, Rule
 from gbp_dist.labelling.comparisons import compare
 from gbp_dist.labelling.contrasts import ControlMoments
 from gbp_dist.labelling.reference import Reference, unit_share
-from gbp_dist.labelling.samples import Samples, runs
+from gbp_dist.labelling.samples import Samples
 from gbp_dist.labelling.sheet import Sheet
 from gbp_dist.labelling.significance import SignificanceRule
 from gbp_dist.measuring.design import Design

@@ -5,15 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gbp_dist.data.blocks import runs
 from gbp_dist.data.names import Index
-from gbp_dist.data.screen import LazyRows, Matrix, bytes_of
+from gbp_dist.data.screen import LazyRows, Matrix, bytes_of, read_rows
 from gbp_dist.labelling.base import Batched
 from gbp_dist.measuring.shares import Logs
-
-
-def runs(weights: np.ndarray, most: float) -> list[Index]:
-    """Consecutive places whose weights come to about ``most``."""
-    return np.split(np.arange(len(weights)), np.flatnonzero(np.diff(np.cumsum(weights) // most)) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +40,7 @@ class Samples:
         return replace(self, values=self.values[rows].load(), held=rows)
 
     def __getitem__(self, rows: Index) -> Batched:
-        values = self.values[rows if self.held is None else np.searchsorted(self.held, rows)]
-        values = values.load() if isinstance(values, LazyRows) else values
+        values = read_rows(self.values, rows if self.held is None else np.searchsorted(self.held, rows))
         return Batched(values if self.logs is None else self.logs.for_rules(values, rows), self.batch[rows])
 
     def in_turns(self, sets: Sequence[Index], most_bytes: float) -> Iterator[tuple[Index, "Samples"]]:

@@ -9,7 +9,7 @@ import numpy as np
 from gbp_dist.blas import one_blas_thread
 from gbp_dist.data.effects import Statistic
 from gbp_dist.data.names import Index, Names, positions, union
-from gbp_dist.data.screen import LazyRows, Matrix, Screen
+from gbp_dist.data.screen import LazyRows, Matrix, Screen, read_rows
 from gbp_dist.errors import InputError, examples
 from gbp_dist.labelling.base import Mask, Rule
 from gbp_dist.labelling.from_samples import Means, SampleLabeller
@@ -36,8 +36,7 @@ class Side:
 
 
 def _read_without(values: Matrix | LazyRows, owners: Index, hidden: Mask, rows: Index) -> Matrix:
-    block = values[rows]
-    block = block.load() if isinstance(block, LazyRows) else block
+    block = read_rows(values, rows)
     if isinstance(block, np.ndarray):
         return np.where(hidden[owners[rows]], np.float32(0), block)
     gone = hidden[np.repeat(owners[rows], np.diff(block.indptr)), block.indices]

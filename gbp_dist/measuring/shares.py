@@ -10,7 +10,7 @@ from scipy import sparse
 from gbp_dist.data.columns import is_total_column
 from gbp_dist.data.names import Index, frozen
 from gbp_dist.data.scale import AS_IS, Scale
-from gbp_dist.data.screen import LazyRows, Matrix, Screen
+from gbp_dist.data.screen import LazyRows, Matrix, Screen, read_rows
 from gbp_dist.errors import InputError
 
 Floats = NDArray[np.float64]
@@ -154,8 +154,7 @@ class Logs:
 
 
 def _read_logs(values: Matrix | LazyRows, logs: Logs, rows: Index) -> Matrix:
-    block = values[rows]
-    return logs(block.load() if isinstance(block, LazyRows) else block, rows)
+    return logs(read_rows(values, rows), rows)
 
 
 def as_logs(screen: Screen, total: float | None = None) -> Screen:
